@@ -1,0 +1,3 @@
+include(TroupePytest)
+
+troupe_pytest(test_released_files.py)
