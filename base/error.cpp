@@ -1,8 +1,12 @@
+#include <cerrno>
 #include <new>
+#include <system_error>
 
 #include <fmt/format.h>
 
 #include <troupe/error.hpp>
+
+#include "base/resources.hpp"
 
 namespace troupe {
 
@@ -25,10 +29,34 @@ failure failure::current() {
     return {exit_status::stopped, e.what()};
   } catch (const std::bad_alloc&) {
     return {exit_status::failed, "out of memory"};
+  } catch (const std::system_error& e) {
+    // This is how std::thread and std::async fail, with a text that names no cause.
+    const bool thread =
+        e.code() == std::errc::resource_unavailable_try_again && e.what() == e.code().message();
+    return {exit_status::failed, thread ? std::string{base::no_thread} : e.what()};
   } catch (const std::exception& e) {
     return {exit_status::failed, e.what()};
   } catch (...) {
     return {exit_status::failed, "an exception that is no std::exception"};
+  }
+}
+
+bool base::is_shortage(int code) {
+  return code == EAGAIN || code == ENOMEM || code == EMFILE || code == ENFILE;
+}
+
+bool base::machine_is_at_fault() {
+  try {
+    throw;
+  } catch (const machine_error&) {
+    return true;
+  } catch (const std::bad_alloc&) {
+    return true;
+  } catch (const std::system_error& e) {
+    const std::error_condition cause = e.code().default_error_condition();
+    return cause.category() == std::generic_category() && is_shortage(cause.value());
+  } catch (...) {
+    return false;
   }
 }
 

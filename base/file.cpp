@@ -1,6 +1,7 @@
 #include "base/file.hpp"
 
 #include <cerrno>
+#include <cstdlib>
 #include <fstream>
 #include <sstream>
 #include <system_error>
@@ -70,6 +71,19 @@ void write_fully(int file, std::span<const std::byte> bytes, std::string_view pa
     else if (!may_retry(file, POLLOUT))
       throw error{describe_errno(path, "write")};
   }
+}
+
+std::string temporary_folder() {
+  const char* const chosen = std::getenv("TMPDIR");  // NOLINT(concurrency-mt-unsafe)
+  return chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
+}
+
+descriptor create_nameless_file(const std::string& folder) {
+  std::string path = folder + "/troupe-XXXXXX";
+  descriptor file{mkostemp(path.data(), O_CLOEXEC)};
+  if (file)
+    unlink(path.c_str());
+  return file;
 }
 
 std::optional<std::string> try_read_text(const std::string& path) {

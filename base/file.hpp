@@ -40,6 +40,13 @@ std::size_t read_fully(int file, std::span<std::byte> into, std::string_view pat
 /// Writes everything, waiting on a full pipe. Throws `error`.
 void write_fully(int file, std::span<const std::byte> bytes, std::string_view path);
 
+/// `TMPDIR`, or /var/tmp if that is unset or empty. /tmp is often kept in memory.
+std::string temporary_folder();
+
+/// A new file in `folder` that has no name, and so ends with the process. On failure, the
+/// descriptor is empty and `errno` is set.
+descriptor create_nameless_file(const std::string& folder);
+
 /// The whole of a small text file, or nothing if it cannot be opened.
 std::optional<std::string> try_read_text(const std::string& path);
 

@@ -70,10 +70,15 @@ actor_host::actor_host(runtime& owner, scheduler::setup scheduling, messenger& p
   });
   config_.module_factories.emplace_back(
       [&](caf::actor_system& system) { return new identity{system, owner, post.rank()}; });
-  system_.emplace(config_);
+  system_ = std::make_unique<caf::actor_system>(config_);
+  if (const std::exception_ptr thrown = scheduler_->start_failure()) {
+    std::ignore = system_.release();
+    std::rethrow_exception(thrown);
+  }
   config_.module_factories.clear();
   system_->await_actors_before_shutdown(false);
   bridge_.emplace(*system_, *scheduler_, post, flow, std::move(callbacks));
+  scheduler_->start_threads();
 }
 
 runtime& actor_host::owner_of(caf::actor_system& system) {
@@ -95,6 +100,14 @@ void actor_host::call_with_actor(const std::function<void(caf::blocking_actor*)>
     self->cleanup(caf::exit_reason::unhandled_exception, &context);
     throw;
   }
+  self->mailbox().fetch_more();
+  self->mailbox().flush_cache();
+  self->mailbox().queue().peek_all([&](const caf::mailbox_element& left) {
+    const caf::type_erased_tuple& content = left.content();
+    if (!left.mid.is_response() && !interrupted && !content.match_elements<caf::down_msg>() &&
+        !content.match_elements<caf::exit_msg>())
+      scheduler_->report_unhandled(*self, "ended without receiving the message", content);
+  });
   self->cleanup(caf::exit_reason::normal, &context);
 }
 

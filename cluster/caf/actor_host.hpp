@@ -30,7 +30,8 @@ class actor_host {
   scheduler& threads() { return *scheduler_; }
   bridge& handles() { return *bridge_; }
 
-  /// Calls `body` with a blocking actor, whose receives throw once `interrupted` is set.
+  /// Calls `body` with a blocking actor, whose receives throw once `interrupted` is set. The
+  /// messages that it leaves unreceived are reported.
   void call_with_actor(const std::function<void(caf::blocking_actor*)>& body,
                        const std::atomic<bool>& interrupted);
 
@@ -42,7 +43,7 @@ class actor_host {
   caf::actor_system_config config_;
   scheduler* scheduler_ = nullptr;
   std::optional<bridge> bridge_;  // Outlives the system, whose last actors still use proxies.
-  std::optional<caf::actor_system> system_;
+  std::unique_ptr<caf::actor_system> system_;
 };
 
 /// What an actor's exception means for the run. Bad input names its own place; anything else gets

@@ -331,6 +331,15 @@ void bridge::kill_proxy(address where, caf::error reason) {
   proxy::of(entry.mapped()).kill_proxy(nullptr, std::move(reason));
 }
 
+void bridge::forget_exited() {
+  std::vector<caf::strong_actor_ptr> exited;  // Outlives the lock.
+  const std::lock_guard lock{mutex_};
+  std::erase_if(exports_, [&](const auto& entry) {
+    const auto& [actor, watchers] = entry.second;
+    return watchers.empty() && has_exited(actor) && exited.emplace_back(actor);
+  });
+}
+
 std::vector<caf::strong_actor_ptr> bridge::release_exports() {
   std::vector<caf::strong_actor_ptr> actors;
   decltype(recent_exits_) forgotten;

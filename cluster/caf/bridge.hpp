@@ -55,6 +55,9 @@ class bridge final : public wire::handle_table {
   /// Lets other ranks reach an actor under an id that they know beforehand.
   void export_as(caf::actor_id id, caf::strong_actor_ptr actor);
 
+  /// Lets go of the exported actors that have exited without any other rank watching them.
+  void forget_exited();
+
   /// The first step of stopping: releases paused senders, and gives up the exported actors.
   std::vector<caf::strong_actor_ptr> release_exports();
 

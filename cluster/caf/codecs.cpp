@@ -141,6 +141,23 @@ std::string describe(const caf::error& problem) {
   return to_string(problem);
 }
 
+std::string cluster::describe_types(const caf::type_erased_tuple& content) {
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < content.size(); ++i) {
+    const auto [builtin, type] = content.type(i);
+    const wire::codec* known = registry::find(id_of(builtin, type));
+    if (content.match_element<caf::atom_value>(i))
+      names.push_back(fmt::format("'{}'", to_string(content.get_as<caf::atom_value>(i))));
+    else if (content.match_element<std::string>(i))
+      names.emplace_back("std::string");
+    else if (known == nullptr && builtin != 0)
+      names.emplace_back(caf::numbered_type_names[builtin - 1]);
+    else
+      names.push_back(readable_name(known != nullptr ? *known->type : *type));
+  }
+  return fmt::format("({})", fmt::join(names, ", "));
+}
+
 std::vector<std::string> cluster::message_types() {
   std::vector<std::string> names;
   const std::lock_guard lock{registry::get().mutex};

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include <caf/fwd.hpp>
+
 namespace troupe::cluster {
 
 /// Registers the types that need no `TROUPE_MESSAGE`. Later calls do nothing.
@@ -10,5 +12,8 @@ void add_builtin_codecs();
 
 /// Every registered type with its size, sorted, so that ranks can compare their builds.
 std::vector<std::string> message_types();
+
+/// Such as `('get', int, std::string)`, for a person. An atom is shown by its value.
+std::string describe_types(const caf::type_erased_tuple& content);
 
 }  // namespace troupe::cluster

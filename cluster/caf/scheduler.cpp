@@ -7,7 +7,9 @@
 #include <caf/scheduled_actor.hpp>
 #include <fmt/format.h>
 
+#include "base/resources.hpp"
 #include "base/trace.hpp"
+#include "cluster/caf/codecs.hpp"
 
 namespace troupe::cluster {
 
@@ -20,14 +22,18 @@ constexpr std::size_t most_spare_threads = 256;
 constexpr auto watch_interval = 2ms;
 constexpr auto busy_poll_interval = 50us;
 
-/// Reaches a protected member, to tell CAF's default exception handler from a user's.
+/// Reaches protected members, to tell CAF's default handlers from a user's.
 struct handler_access : caf::scheduled_actor {
-  static bool has_default(const caf::scheduled_actor& actor) {
-    const auto& handler = actor.*&handler_access::exception_handler_;
-    const auto* function = handler.target<decltype(&default_exception_handler)>();
-    return function != nullptr && *function == &default_exception_handler;
-  }
+  static constexpr auto for_exceptions = &handler_access::exception_handler_;
+  static constexpr auto for_errors = &handler_access::error_handler_;
+  static constexpr auto for_the_rest = &handler_access::default_handler_;
 };
+
+template <class Signature>
+bool holds(const std::function<Signature>& handler, Signature* function) {
+  const auto* held = handler.template target<Signature*>();
+  return held != nullptr && *held == function;
+}
 
 }  // namespace
 
@@ -98,8 +104,18 @@ scheduler::~scheduler() = default;
 void scheduler::start() {
   num_workers_ = setup_.threads;
   max_throughput_ = setup_.throughput;
+  // An exception that left the actor system's constructor would crash it.
+  try {
+    abstract_coordinator::start();
+  } catch (...) {
+    start_failure_ = std::current_exception();
+  }
+}
+
+void scheduler::start_threads() {
   watchdog_ = std::thread{[this] { watch(); }};
-  abstract_coordinator::start();
+  const std::lock_guard lock{mutex_};
+  add_worker();
 }
 
 bool scheduler::halt(std::chrono::duration<double> deadline) {
@@ -178,11 +194,22 @@ void scheduler::wake_one() {
     parked_.back()->woken.notify_one();
     parked_.pop_back();
   } else if (worker_count_ < workers_.size()) {
-    auto& added = workers_[worker_count_] = std::make_unique<worker>(*this);
-    ++awake_;
-    ++worker_count_;
-    added->thread = std::thread{[this, self = added.get()] { work(*self); }};
+    // The caller may hold any lock, so it can neither throw nor fail the run.
+    try {
+      add_worker();
+    } catch (const std::exception&) {
+      lacks_thread_ = true;
+      watchdog_bell_.ring();
+    }
   }
+}
+
+void scheduler::add_worker() {
+  auto added = std::make_unique<worker>(*this);
+  added->thread = std::thread{[this, self = added.get()] { work(*self); }};
+  workers_[worker_count_] = std::move(added);
+  ++awake_;
+  ++worker_count_;
 }
 
 void scheduler::park(worker& self, bool as_surplus) {
@@ -205,6 +232,9 @@ void scheduler::park(worker& self, bool as_surplus) {
 void scheduler::work(worker& self) {
   pthread_setname_np(pthread_self(), "troupe.actors");
   current_ = &self;
+  {
+    const std::lock_guard once_counted{mutex_};
+  }
   system().thread_started();
   while (caf::resumable* job = next_job(self))
     execute(self, job);
@@ -270,15 +300,41 @@ bool scheduler::has_shared_work() const {
          std::ranges::any_of(workers(), [](const auto& each) { return each->offers_work(); });
 }
 
+void scheduler::report_unhandled(const caf::local_actor& actor, std::string_view problem,
+                                 const caf::type_erased_tuple& content) const {
+  setup_.report_unhandled(
+      {actor.name(), actor.id(), fmt::format("{} {}", problem, describe_types(content))});
+}
+
+void scheduler::replace_default_handlers(caf::scheduled_actor& actor) {
+  using caf::scheduled_actor;
+  if (holds(actor.*handler_access::for_exceptions, &scheduled_actor::default_exception_handler)) {
+    actor.set_exception_handler([this](scheduled_actor* failed, std::exception_ptr& thrown) {
+      return setup_.on_exception(failed, thrown);
+    });
+  }
+  if (holds(actor.*handler_access::for_the_rest, &caf::print_and_drop)) {
+    actor.set_default_handler([this](scheduled_actor* self, caf::message_view& unknown) {
+      report_unhandled(*self, "has no handler for the message", unknown.content());
+      return caf::result<caf::message>{caf::sec::unexpected_message};
+    });
+  }
+  if (holds(actor.*handler_access::for_errors, &scheduled_actor::default_error_handler)) {
+    actor.set_error_handler([this](scheduled_actor* self, caf::error& problem) {
+      // CAF puts an answer of the wrong type into this error.
+      if (problem == caf::sec::unexpected_response && !problem.context().empty())
+        report_unhandled(*self, "has no handler for the answer", problem.context().content());
+      scheduled_actor::default_error_handler(self, problem);
+    });
+  }
+}
+
 void scheduler::execute(worker& self, caf::resumable* job) {
   auto* actor = job->subtype() == caf::resumable::scheduled_actor
                     ? static_cast<caf::scheduled_actor*>(job)
                     : nullptr;
-  if (actor != nullptr && !actor->getf(caf::abstract_actor::is_initialized_flag) &&
-      handler_access::has_default(*actor))
-    actor->set_exception_handler([this](caf::scheduled_actor* failed, std::exception_ptr& thrown) {
-      return setup_.on_exception(failed, thrown);
-    });
+  if (actor != nullptr && !actor->getf(caf::abstract_actor::is_initialized_flag))
+    replace_default_handlers(*actor);
   {
     // The name is copied, because it may die with the actor's state while the watchdog reads it.
     const bool alive = actor != nullptr && !actor->getf(caf::abstract_actor::is_terminated_flag);
@@ -341,6 +397,8 @@ void scheduler::watch() {
   for (int calm_ticks = 0; !halted_;) {
     watchdog_dozes_ = calm_ticks > 10;
     watchdog_bell_.wait_for(watchdog_dozes_ ? 200ms : watch_interval);
+    if (lacks_thread_.exchange(false))
+      setup_.fail({exit_status::failed, std::string{base::no_thread}});
     const auto now = steady::now();
     bool busy = false;
     for (const auto& each : workers())

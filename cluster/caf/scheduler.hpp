@@ -6,11 +6,19 @@
 
 #include <caf/scheduler/abstract_coordinator.hpp>
 
+#include <troupe/error.hpp>
+
 #include "base/waiting.hpp"
 #include "cluster/caf/timer.hpp"
 #include "cluster/runtime/pacing.hpp"
 
 namespace troupe::cluster {
+
+struct unhandled_message {
+  std::string actor;  ///< Its name.
+  caf::actor_id id = 0;
+  std::string what;  ///< Such as "has no handler for the message (int)".
+};
 
 /// A CAF scheduler whose idle thread polls the network, and runs the actor that a message wakes.
 /// That saves two thread hand-offs for each message, which cost more than MPI does.
@@ -29,6 +37,8 @@ class scheduler final : public caf::scheduler::abstract_coordinator {
     std::function<void(const std::string& actor, double seconds)> report_slow;
     /// Replaces CAF's default exception handler.
     std::function<caf::error(caf::scheduled_actor*, std::exception_ptr&)> on_exception;
+    std::function<void(const unhandled_message&)> report_unhandled;
+    std::function<void(const failure&)> fail;
   };
 
   /// Marks a wait by the calling thread, so that a spare one takes over at once.
@@ -45,6 +55,15 @@ class scheduler final : public caf::scheduler::abstract_coordinator {
 
   scheduler(caf::actor_system& system, setup chosen);
   ~scheduler() override;
+
+  /// What kept CAF from starting its own thread. The actor system cannot be destroyed after that.
+  [[nodiscard]] std::exception_ptr start_failure() const { return start_failure_; }
+
+  /// Starts the threads without which nothing could run or report. Throws `std::system_error`.
+  void start_threads();
+
+  void report_unhandled(const caf::local_actor& actor, std::string_view problem,
+                        const caf::type_erased_tuple& content) const;
 
   void enqueue(caf::resumable* job) override;
   timer& clock() noexcept override { return timer_; }
@@ -94,6 +113,8 @@ class scheduler final : public caf::scheduler::abstract_coordinator {
   [[nodiscard]] bool has_shared_work() const;
   void park(worker& self, bool as_surplus);
   void wake_one();
+  void add_worker();
+  void replace_default_handlers(caf::scheduled_actor& actor);
   void watch();
   bool inspect(worker& watched, std::chrono::steady_clock::time_point now);
 
@@ -113,6 +134,8 @@ class scheduler final : public caf::scheduler::abstract_coordinator {
   std::atomic<int> stalled_{0};  // Awake, but blocked or in a slow handler.
   std::atomic<int> slow_{0};
   std::atomic<bool> halted_{false};
+  std::atomic<bool> lacks_thread_{false};  // One could not start, which the watchdog reports.
+  std::exception_ptr start_failure_;
 
   std::atomic<bool> has_poller_{false};
   base::doorbell poller_bell_;

@@ -106,9 +106,9 @@ void timer::add(time_point due, key name, std::function<void()> action) {
     name.number = serial_++;
   if (stopped_ || by_key_.contains(name))
     return;
-  by_key_[name] = agenda_.emplace_hint(agenda_.end(), due, std::pair{name, std::move(action)});
   if (!thread_.joinable())
     thread_ = std::thread{[this] { run(); }};
+  by_key_[name] = agenda_.emplace_hint(agenda_.end(), due, std::pair{name, std::move(action)});
   if (due < wakes_at_)
     changed_.notify_one();
 }

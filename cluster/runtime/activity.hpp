@@ -11,6 +11,16 @@ struct activity {
   std::uint64_t sent = 0;   ///< Frames, as quiescence counts them.
   std::uint64_t received = 0;
 
+  void add(const activity& other) {
+    pending |= other.pending;
+    steps += other.steps;
+    sent += other.sent;
+    received += other.received;
+  }
+
+  /// For the sum over all ranks: whether nothing is going to happen by itself.
+  [[nodiscard]] bool is_still() const { return !pending && sent == received; }
+
   bool operator==(const activity&) const = default;
 
   template <class Archive>

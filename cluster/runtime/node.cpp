@@ -29,21 +29,6 @@ std::string_view describe(collective call) {
   }
 }
 
-/// Collective. Bad input names no rank, but for a file that only some can see, that is the cause.
-void name_rank_without_file(node& self, failure& cause) {
-  const std::size_t path_end = cause.message.find(": cannot open: ");
-  if (cause.status != exit_status::bad_input || path_end == std::string::npos ||
-      cause.message.find("rank ", path_end) != std::string::npos)
-    return;
-  wire::writer out;
-  out.put(access(cause.message.substr(0, path_end).c_str(), R_OK) == 0);
-  std::array<std::vector<int>, 2> by_sight;
-  for (const gatherer::share& share : self.gather(collective::gather, out.take()))
-    by_sight[wire::reader{share.data.body}.get<bool>() ? 1 : 0].push_back(share.rank);
-  if (const auto& [blind, seeing] = by_sight; !blind.empty() && !seeing.empty())
-    cause.message += fmt::format(" (on rank {}; rank {} can read it)", blind[0], seeing[0]);
-}
-
 }  // namespace
 
 std::unique_ptr<node> node::create(runtime& owner, std::optional<MPI_Comm> ranks,
@@ -60,14 +45,20 @@ std::unique_ptr<node> node::create(runtime& owner, std::optional<MPI_Comm> ranks
     throw error{"a runtime cannot run on MPI_COMM_NULL"};
   chosen.progress = prepare_mpi(options.progress);
   std::unique_ptr<node> started{new node{owner, make_mpi_transport(*ranks), chosen}};
-  if (started->size() > 1)
-    started->watch_ = std::make_unique<rank_watch>(*ranks, started->rank(), started->layout_);
+  try {
+    if (started->size() > 1)
+      started->watch_ = std::make_unique<rank_watch>(*ranks, started->rank(), started->layout_);
+  } catch (...) {
+    abandon(std::move(started));  // Stopping it would be collective.
+    throw;
+  }
   started->finalize_hook_.emplace([self = started.get()] { self->leave(); });
   return started;
 }
 
 node::node(runtime& owner, std::unique_ptr<transport> network, const runtime_options& options)
-    : options_{options},
+    : owner_{owner},
+      options_{options},
       layout_{shake_hands(*network, options, message_types())},
       post_{traced(std::move(network), &owner),
             {.wake =
@@ -120,7 +111,9 @@ node::node(runtime& owner, std::unique_ptr<transport> network, const runtime_opt
             const failure cause = actor_failure(rank(), *actor, thrown);
             fail(cause);
             return make_error(caf::sec::runtime_error, cause.message);
-          }};
+          },
+      .report_unhandled = std::bind_front(&node::report_unhandled, this),
+      .fail = std::bind_front(&node::fail, this)};
   actors_ = std::make_unique<actor_host>(
       owner, scheduling, post_, flow_,
       bridge::hooks{std::bind_front(&node::fail, this), std::bind_front(&node::may_wait, this)});
@@ -213,6 +206,18 @@ void node::write(int stream, std::string_view text) {
 
 void node::warn(const std::string& line) {
   write(STDERR_FILENO, "troupe: warning: " + line + '\n');
+}
+
+void node::report_unhandled(const unhandled_message& message) {
+  const std::string text = fmt::format(
+      "rank {}, {} {}", rank(), describe_actor(message.actor.c_str(), message.id), message.what);
+  if (options_.fail_on_unhandled)
+    return fail({exit_status::failed, text});
+  std::unique_lock lock{mutex_};
+  const bool is_new = unhandled_seen_.insert(message.actor + message.what).second;
+  lock.unlock();
+  if (is_new)
+    warn(text + "; this rank will not report more of the same");
 }
 
 bool node::moves_messages() const {
@@ -326,26 +331,6 @@ std::vector<gatherer::share> node::gather(collective call, const wire::packet& m
   }
 }
 
-std::optional<failure> node::choose_failure(const std::optional<failure>& mine, bool name_rank) {
-  wire::writer out;
-  wire::write(out, mine);
-  std::optional<failure> chosen;
-  int source = 0;
-  for (const gatherer::share& share : gather(collective::gather, out.take())) {
-    std::optional<failure> theirs;
-    wire::reader in{share.data.body};
-    wire::read(in, theirs);
-    // Bad input is the likelier root cause.
-    if (theirs && (!chosen || theirs->status > chosen->status)) {
-      chosen = theirs;
-      source = share.rank;
-    }
-  }
-  if (chosen && name_rank && source != 0)
-    chosen->message += fmt::format(" (on rank {})", source);
-  return chosen;
-}
-
 void node::drain(bool leaving) {
   if (rank() == 0) {
     const auto quiet = std::make_shared<std::atomic<bool>>(false);
@@ -366,7 +351,13 @@ void node::settle(collective call, const std::function<void()>& work) {
   const auto in_call = in_collective_call();
   const auto polling = promise_to_poll(true);
   ++settling_;
-  const std::shared_ptr<void> on_return{nullptr, [this](void*) { --settling_; }};
+  const std::shared_ptr<void> on_return{nullptr, [this](void*) {
+                                          --settling_;
+                                          current_run_ = 0;
+                                        }};
+  const std::uint64_t phase = phase_;  // Only this thread changes it.
+  if (call == collective::end_run)
+    current_run_ = phase;
   try {
     work();
   } catch (...) {
@@ -388,10 +379,9 @@ void node::settle(collective call, const std::function<void()>& work) {
   const std::optional<failure> mine = std::exchange(failure_, std::nullopt);
   interrupted_ = last_interrupted_phase_ >= ++phase_;
   lock.unlock();
-  if (auto chosen = choose_failure(mine, false)) {
-    name_rank_without_file(*this, *chosen);
+  actors_->handles().forget_exited();
+  if (const std::optional<failure> chosen = conclude(call, phase, mine))
     chosen->raise();
-  }
 }
 
 void node::run(const std::function<void(caf::blocking_actor*)>& body) {

@@ -12,12 +12,14 @@
 #include "cluster/runtime/handshake.hpp"
 #include "cluster/runtime/pacing.hpp"
 #include "cluster/runtime/quiescence.hpp"
+#include "cluster/services/group_roster.hpp"
 #include "cluster/transport/mpi_session.hpp"
 
 namespace troupe::cluster {
 
 class actor_host;
 class rank_watch;
+struct unhandled_message;
 
 /// One rank's part of a runtime: it owns the layers, and runs the collective calls.
 class node {
@@ -46,7 +48,12 @@ class node {
   actor_host& actors() { return *actors_; }
   pool& workers() { return *workers_; }
   quiescence& quiet() { return quiet_; }
+  group_roster& groups() { return groups_; }
 
+  /// A number for the call of `run` that is under way, the same on all ranks, or 0 outside one.
+  [[nodiscard]] std::uint64_t current_run() const { return current_run_; }
+
+  [[nodiscard]] bool is_idle() const;
   [[nodiscard]] activity activity_so_far() const;
 
   void write(int stream, std::string_view text);
@@ -75,14 +82,13 @@ class node {
   std::vector<gatherer::share> gather(collective call, const wire::packet& mine = {});
 
   /// Collective. The failure that all ranks report, if any of them has one.
-  std::optional<failure> choose_failure(const std::optional<failure>& mine, bool name_rank);
+  std::optional<failure> choose_failure(const std::optional<failure>& mine);
 
  private:
   node(runtime& owner, std::unique_ptr<transport> network, const runtime_options& options);
 
   [[nodiscard]] bool moves_messages() const;
   [[nodiscard]] bool may_wait() const;
-  [[nodiscard]] bool is_idle() const;
   [[nodiscard]] core_state ask_core(std::size_t running) const;
   /// For the stall watch, until the result is destroyed: this rank is in a collective call, and its
   /// thread for blocking progress does or does not keep polling.
@@ -92,7 +98,28 @@ class node {
   void interrupt(std::uint64_t phase);
   void drain(bool leaving);
   void leave();
+  void report_unhandled(const unhandled_message& message);
 
+  /// Collective. Every rank's value, in rank order.
+  template <class T>
+  std::vector<T> all_gather(const T& mine) {
+    wire::writer out;
+    wire::write(out, mine);
+    std::vector<T> all;
+    for (const gatherer::share& share : gather(collective::gather, out.take())) {
+      wire::reader in{share.data.body};
+      wire::read(in, all.emplace_back());
+    }
+    return all;
+  }
+
+  /// Collective, once the runtime is quiet. These are in run_end.cpp.
+  std::optional<failure> conclude(collective call, std::uint64_t run,
+                                  const std::optional<failure>& mine);
+  void remove_failed_run(std::uint64_t run, const std::vector<member_status>& members);
+  void name_rank_without_file(failure& cause);
+
+  runtime& owner_;
   runtime_options options_;
   std::thread::id creator_ = std::this_thread::get_id();
   int exceptions_at_start_ = std::uncaught_exceptions();
@@ -113,6 +140,9 @@ class node {
   std::uint64_t last_interrupted_phase_ = 0;
   std::atomic<bool> interrupted_{false};
   std::atomic<int> settling_{0};
+  std::atomic<std::uint64_t> current_run_{0};
+  std::set<std::string> unhandled_seen_;
+  group_roster groups_;
 
   std::unique_ptr<actor_host> actors_;
   std::optional<pool> workers_;

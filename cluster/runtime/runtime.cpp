@@ -76,7 +76,7 @@ void runtime::agree(const std::function<void()>& step) {
   } catch (...) {
     mine = failure::current();
   }
-  if (const auto chosen = node_->choose_failure(mine, true))
+  if (const auto chosen = node_->choose_failure(mine))
     chosen->raise();
 }
 

@@ -1,9 +1,11 @@
+#include <atomic>
 #include <bit>
 
 #include <fmt/format.h>
 
 #include <troupe/group.hpp>
 
+#include "cluster/runtime/node.hpp"
 #include "cluster/services/service.hpp"
 
 namespace troupe {
@@ -24,37 +26,53 @@ class group_member::state : public std::enable_shared_from_this<state> {
         size{count},
         self_{self},
         host_{runtime::of(self->system())},
-        group_{std::move(group)} {
+        roster_{cluster::node::of(host_).groups()},
+        group_{{std::move(group), count}},
+        token_{new_token(host_)} {
     check(index);
+  }
+
+  void enlist() {
+    entry_ = roster_.enlist(group_.name, index, [me = weak_from_this(), owner = self_->address()] {
+      const auto actor = caf::actor_cast<caf::strong_actor_ptr>(owner);
+      return !me.expired() && actor && !actor->get()->getf(caf::abstract_actor::is_terminated_flag);
+    });
   }
 
   void check(std::size_t member) const {
     if (member >= size)
-      throw error{fmt::format("group '{}' has {} members, so no member {}", group_, size, member)};
+      throw error{fmt::format("group '{}' has {} members, so no member {}", name(), size, member)};
   }
 
   phase begin(std::string_view operation) {
+    group_.epoch = roster_.start_operation(*entry_);
+    if (phases_ == 0)
+      join();
     return {phases_++, fmt::format("{} among {}", operation, size)};
   }
 
   void send(const phase& step, std::size_t to, caf::message value) {
-    keeper(to)->enqueue(self_->ctrl(), caf::make_message_id(),
-                        caf::make_message(cluster::deposit_atom::value,
-                                          cluster::mail_slot{group_, step.number, index, to},
-                                          caf::make_message(step.what, std::move(value))),
-                        self_->context());
+    // Until the generation is known, the member's own keeper fills it in and passes the value on.
+    keeper(token_ == cluster::resolved ? to : index)
+        ->enqueue(self_->ctrl(), caf::make_message_id(),
+                  caf::make_message(cluster::deposit_atom::value, token_,
+                                    cluster::mail_slot{group_, step.number, index, to},
+                                    caf::make_message(step.what, std::move(value))),
+                  self_->context());
   }
 
   void receive(const phase& step, std::size_t from, continuation then) {
     const auto on_value = [self = shared_from_this(), step, from, then = std::move(then)](
                               caf::ok_atom, caf::message& letter) {
+      self->note([&](cluster::member_status& own) { own.waits.erase({step.number, from}); });
       if (const auto& what = letter.get_as<std::string>(0); what != step.what)
         throw error{fmt::format("in group '{}', member {} started {}, but member {} started {}",
-                                self->group_, from, what, self->index, step.what)};
+                                self->name(), from, what, self->index, step.what)};
       then(std::move(letter.get_mutable_as<caf::message>(1)));
     };
+    note([&](cluster::member_status& own) { own.waits[{step.number, from}] = step.what; });
     request(keeper(index),
-            caf::make_message(cluster::collect_atom::value,
+            caf::make_message(cluster::collect_atom::value, token_,
                               cluster::mail_slot{group_, step.number, from, index}),
             on_value);
   }
@@ -113,27 +131,59 @@ class group_member::state : public std::enable_shared_from_this<state> {
   const std::size_t size;
 
  private:
+  static cluster::member_token new_token(const runtime& host) {
+    static std::atomic<std::uint64_t> made{0};
+    return ++made * host.size() + host.rank();
+  }
+
+  [[nodiscard]] const std::string& name() const { return group_.name.text; }
+
+  void note(const std::function<void(cluster::member_status&)>& change) {
+    roster_.update(*entry_, change);
+  }
+
+  /// Asks how many members have had this number before. Operations need not wait for the answer.
+  void join() {
+    request(keeper(index),
+            caf::make_message(cluster::join_atom::value, token_,
+                              cluster::mail_slot{group_, 0, index, index}),
+            [self = shared_from_this()](std::uint64_t generation) {
+              self->group_.generation = generation;
+              self->token_ = cluster::resolved;
+              self->note([&](cluster::member_status& own) {
+                own.group.generation = generation;
+                own.knows_generation = true;
+              });
+            });
+  }
+
   [[nodiscard]] caf::strong_actor_ptr keeper(std::size_t member) const {
-    return cluster::service_of(host_, static_cast<int>(member % host_.size()));
+    return cluster::keeper_of_member(host_, member);
   }
 
   template <class Handler>
   void request(const caf::strong_actor_ptr& service, caf::message question, Handler on_answer) {
     cluster::ask(self_, service, std::move(question),
-                 {std::move(on_answer), [group = group_](const caf::error& problem) {
+                 {std::move(on_answer), [](cluster::cancelled_atom) {},
+                  [group = name()](const caf::error& problem) {
                     throw error{fmt::format("group '{}': {}", group, describe(problem))};
                   }});
   }
 
   caf::scheduled_actor* self_;
   runtime& host_;
-  std::string group_;
+  cluster::group_roster& roster_;
+  std::shared_ptr<cluster::group_roster::entry> entry_;
+  cluster::group_id group_;
+  cluster::member_token token_;
   std::uint64_t phases_ = 0;
 };
 
 group_member::group_member(caf::scheduled_actor* self, std::string group, std::size_t index,
                            std::size_t size)
-    : state_{std::make_shared<state>(self, std::move(group), index, size)} {}
+    : state_{std::make_shared<state>(self, std::move(group), index, size)} {
+  state_->enlist();
+}
 
 std::size_t group_member::index() const {
   return state_->index;

@@ -19,6 +19,7 @@ namespace {
 using cluster::collect_atom;
 using cluster::deposit_atom;
 using cluster::mail_slot;
+using cluster::member_token;
 
 struct registered_actor {
   std::string interface;
@@ -48,11 +49,17 @@ class service final : public caf::event_based_actor {
   caf::behavior make_behavior() override {
     set_down_handler([this](const caf::down_msg& down) {
       std::erase_if(names_, [&](const auto& entry) { return entry.second.actor == down.source; });
+      // A lookup that times out ends the actor that made it.
+      std::erase_if(lookups_,
+                    [&](const auto& entry) { return entry.second.second.source() == down.source; });
     });
     return {
         [this](cluster::publish_atom, const std::string& label, const caf::strong_actor_ptr& actor,
-               const std::string& interface) { return publish(label, {actor, interface}); },
+               const std::string& interface,
+               std::uint64_t run) { return publish(label, {actor, interface, run}); },
         [this](cluster::lookup_atom, const std::string& label, const std::string& interface) {
+          if (!names_.contains(label))
+            monitor(current_sender());  // Making the promise takes the sender away.
           lookups_.emplace(label, std::pair{interface, make_response_promise()});
           answer_lookups(label);
           return caf::delegated<caf::strong_actor_ptr>{};
@@ -60,15 +67,22 @@ class service final : public caf::event_based_actor {
         [this](cluster::spawn_atom, const std::string& kind, const caf::message& arguments,
                const std::optional<restart_limit>& limit,
                const std::string& interface) { return create(kind, arguments, limit, interface); },
-        [this](deposit_atom, const mail_slot& slot, caf::message& value) {
-          mail_[slot].values.push_back(std::move(value));
-          forward_mail(slot);
+        [this](cluster::join_atom, member_token member, const mail_slot& own) {
+          std::vector<member_token>& holders = holders_[{own.group, own.from}];
+          holders.push_back(member);
+          return std::uint64_t{holders.size() - 1};
         },
-        [this](collect_atom, const mail_slot& slot) {
-          mail_[slot].collectors.push_back(make_response_promise());
+        [this](deposit_atom, member_token member, mail_slot& slot, caf::message& value) {
+          resolve(slot.group, slot.from, member);
+          deposit(slot, std::move(value));
+        },
+        [this](collect_atom, member_token member, mail_slot& slot) {
+          resolve(slot.group, slot.to, member);
+          mail_[slot].collector = make_response_promise();
           forward_mail(slot);
           return caf::delegated<caf::ok_atom, caf::message>{};
         },
+        [this](const cluster::leftovers& old) { remove(old); },
         [this](cluster::quiet_atom) {
           awaiting_quiet_.push_back(make_response_promise());
           cluster::node::of(runtime::of(system()))
@@ -97,11 +111,13 @@ class service final : public caf::event_based_actor {
   struct published {
     caf::strong_actor_ptr actor;
     std::string interface;
+    std::uint64_t run = 0;  // The one during which it was published, if any.
   };
 
+  /// Whichever of a value and its collector came first.
   struct mailbox_entry {
-    std::deque<caf::message> values;
-    std::deque<caf::response_promise> collectors;
+    std::optional<caf::message> value;
+    caf::response_promise collector;
   };
 
   caf::result<caf::strong_actor_ptr> publish(const std::string& label, const published& added) {
@@ -155,20 +171,55 @@ class service final : public caf::event_based_actor {
     return made;
   }
 
-  void forward_mail(const mail_slot& slot) {
-    auto& [values, collectors] = mail_[slot];
-    if (values.empty() || collectors.empty())
+  void resolve(cluster::group_id& group, std::uint64_t index, member_token member) {
+    if (member == cluster::resolved)
       return;
-    collectors.front().deliver(caf::ok_atom_v, std::move(values.front()));
-    collectors.pop_front();
-    values.pop_front();
-    if (values.empty() && collectors.empty())
-      mail_.erase(slot);
+    const std::vector<member_token>& holders = holders_[{group, index}];
+    const auto found = std::find(holders.rbegin(), holders.rend(), member);
+    group.generation = static_cast<std::uint64_t>(holders.rend() - found) - 1;
+  }
+
+  void deposit(const mail_slot& slot, caf::message value) {
+    const auto keeper = cluster::keeper_of_member(runtime::of(system()), slot.to);
+    if (keeper.get() != ctrl()) {
+      return send(caf::actor_cast<caf::actor>(keeper), deposit_atom::value, cluster::resolved, slot,
+                  std::move(value));
+    }
+    mail_[slot].value = std::move(value);
+    forward_mail(slot);
+  }
+
+  void forward_mail(const mail_slot& slot) {
+    auto& [value, collector] = mail_[slot];
+    if (!value || !collector.pending())
+      return;
+    collector.deliver(caf::ok_atom_v, std::move(*value));
+    mail_.erase(slot);
+  }
+
+  void remove(const cluster::leftovers& old) {
+    const auto is_over = [&](const cluster::group_id& group) {
+      return group.epoch < old.epoch && !old.kept.contains(group.name);
+    };
+    for (auto& [slot, entry] : mail_) {
+      if (is_over(slot.group) && entry.collector.pending())
+        entry.collector.deliver(cluster::cancelled_atom::value);
+    }
+    std::erase_if(mail_, [&](const auto& entry) { return is_over(entry.first.group); });
+    std::erase_if(holders_, [&](const auto& entry) { return is_over(entry.first.first); });
+    if (old.failed_run != 0) {
+      std::erase_if(names_, [&](const auto& entry) { return entry.second.run == old.failed_run; });
+      for (auto& [label, lookup] : std::exchange(lookups_, {}))
+        lookup.second.deliver(cluster::cancelled_atom::value);
+    }
+    old.on_removed();
   }
 
   std::map<std::string, published> names_;
   std::multimap<std::string, std::pair<std::string, caf::response_promise>> lookups_;
   std::map<mail_slot, mailbox_entry> mail_;
+  // For a group without its generation, and a number: the members that have had it, in order.
+  std::map<std::pair<cluster::group_id, std::uint64_t>, std::vector<member_token>> holders_;
   std::deque<caf::response_promise> awaiting_quiet_;
 };
 
@@ -194,6 +245,10 @@ caf::strong_actor_ptr cluster::service_of(const runtime& host, int rank) {
   return node::of(host).actors().handles().actor_at({service_id, rank});
 }
 
+caf::strong_actor_ptr cluster::keeper_of_member(const runtime& host, std::uint64_t index) {
+  return service_of(host, static_cast<int>(index % host.size()));
+}
+
 void cluster::ask(caf::scheduled_actor* self, const caf::strong_actor_ptr& receiver,
                   caf::message question, caf::behavior on_answer,
                   std::optional<std::chrono::duration<double>> timeout) {
@@ -216,10 +271,10 @@ void detail::register_actor(const std::string& kind, std::string interface, acto
 
 detail::service_call detail::publishing(const runtime& host, const std::string& name,
                                         caf::strong_actor_ptr actor, std::string interface) {
-  return {
-      keeper_of(host, name),
-      caf::make_message(cluster::publish_atom::value, name, std::move(actor), std::move(interface)),
-      std::nullopt, fmt::format("publish '{}'", name)};
+  return {keeper_of(host, name),
+          caf::make_message(cluster::publish_atom::value, name, std::move(actor),
+                            std::move(interface), cluster::node::of(host).current_run()),
+          std::nullopt, fmt::format("publish '{}'", name)};
 }
 
 detail::service_call detail::looking_up(const runtime& host, const std::string& name,
@@ -241,6 +296,7 @@ void detail::await(caf::scheduled_actor* self, const service_call& call,
                    std::function<void(caf::strong_actor_ptr)> then) {
   cluster::ask(self, cluster::service_of(runtime::of(self->system()), call.rank), call.request,
                {[then = std::move(then)](caf::strong_actor_ptr& found) { then(std::move(found)); },
+                [](cluster::cancelled_atom) {},
                 [call](const caf::error& problem) { throw error{explain(call, problem)}; }},
                call.timeout);
 }
@@ -261,10 +317,12 @@ caf::strong_actor_ptr detail::await(runtime& host, const service_call& call) {
   };
   host.system().spawn(
       [finish, call, keeper = cluster::service_of(host, call.rank)](caf::event_based_actor* self) {
-        cluster::ask(self, keeper, call.request,
-                     {[finish](const caf::strong_actor_ptr& found) { finish(found, {}); },
-                      [finish](const caf::error& problem) { finish(nullptr, problem); }},
-                     call.timeout);
+        cluster::ask(
+            self, keeper, call.request,
+            {[finish](const caf::strong_actor_ptr& found) { finish(found, {}); },
+             [finish](cluster::cancelled_atom) { finish(nullptr, refusal("the run has failed")); },
+             [finish](const caf::error& problem) { finish(nullptr, problem); }},
+            call.timeout);
       });
   const cluster::scheduler::blocking_section waiting{here.actors().threads()};
   here.wait([&] { return result->known || here.interrupted(); });

@@ -28,6 +28,6 @@ add_executable(package_user package/package_user.cpp)
 troupe_configure(package_user)
 target_link_libraries(package_user PRIVATE Troupe::Troupe)
 
-troupe_pytest(test_hosts.py test_packaging.py)
+troupe_pytest(test_diagnostics.py test_hosts.py test_packaging.py)
 set_property(TEST embed_test_packaging APPEND PROPERTY ENVIRONMENT
   "TROUPE_CMAKE=${CMAKE_COMMAND}" "CXX=${CMAKE_CXX_COMPILER}")

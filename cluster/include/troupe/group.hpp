@@ -18,6 +18,10 @@ namespace troupe {
 /// a rank, and need no handles to each other. All must start the same operations in the same order.
 /// No operation blocks: `then` runs later as one of the member's handlers, and the actor handles
 /// other messages meanwhile. Values must be message types. Copies of a member are the same member.
+///
+/// A name can be used again: the second members to take each number form a second group. So replace
+/// all members or none. An operation that waits for a member that has exited, or that does not
+/// exist when `run` or `quiesce` ends, fails the run.
 class group_member {
  public:
   /// Messages take the shortest path when member `index` lives on rank `index % ranks`.

@@ -7,6 +7,7 @@
 #include <caf/actor_cast.hpp>
 #include <caf/allowed_unsafe_message_type.hpp>
 #include <caf/error.hpp>
+#include <caf/make_message.hpp>
 #include <caf/make_type_erased_value.hpp>
 #include <caf/message.hpp>
 #include <caf/system_messages.hpp>
@@ -25,6 +26,15 @@
 
 template <class T>
 struct caf::allowed_unsafe_message_type<troupe::shared_array<T>> : std::true_type {};
+
+/// Replaces CAF's complaint about an unknown type, which recommends a macro that is of no use here.
+template <class T>
+  requires(!caf::detail::is_serializable<T>::value && !caf::allowed_unsafe_message_type<T>::value)
+struct caf::is_serializable_or_whitelisted<T> : std::true_type {
+  static_assert(sizeof(T) == 0,
+                "this type is no message yet: give it a serialize function, and write "
+                "TROUPE_MESSAGE(type); after it, outside any namespace");
+};
 
 namespace troupe {
 

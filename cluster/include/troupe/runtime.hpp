@@ -9,9 +9,9 @@
 #include <mpi.h>
 
 #include <troupe/error.hpp>
+#include <troupe/message.hpp>
 #include <troupe/pool.hpp>
 #include <troupe/runtime_options.hpp>
-#include <troupe/wire.hpp>
 
 namespace troupe {
 
@@ -72,7 +72,7 @@ class runtime {
   void quiesce();
 
   /// Collective. Every rank's value, in rank order. `T` is any type that Cereal can serialize, and
-  /// may hold actor handles if <troupe/message.hpp> is included. Meant for small values.
+  /// may hold actor handles. Meant for small values.
   template <class T>
   std::vector<T> all_gather(const T& mine) {
     std::vector<T> all;

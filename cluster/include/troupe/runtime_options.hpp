@@ -37,6 +37,9 @@ struct runtime_options {
 
   /// A rank that is silent for this long, or a job that waits this long for nothing, is a failure.
   seconds stall_timeout{60};
+
+  /// A message that no handler takes fails the run, instead of giving a warning.
+  bool fail_on_unhandled = false;
 };
 
 }  // namespace troupe
