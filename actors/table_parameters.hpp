@@ -21,7 +21,14 @@ inline std::vector<parameter> dialect_parameters() {
            .help = "The sign between a table's cells, or tab; detected by default"},
           {.name = "decimal",
            .help = "The decimal mark in a table; detected by default",
-           .choices = {"point", "comma"}}};
+           .choices = {"point", "comma"}},
+          {.name = "quote",
+           .help = "With none, a quote in a table is a character like any other (default double)",
+           .choices = {"double", "none"}}};
+}
+
+inline parameter encoding_parameter() {
+  return {.name = "encoding", .help = "Of text that is not UTF-8, such as windows-1252"};
 }
 
 /// What the `dialect_parameters` settle. Throws `input_error`.
@@ -31,6 +38,7 @@ inline io::csv_options options_from(const settings& given) {
     options.header = given.get<std::uint64_t>("header");
   if (given.has("decimal"))
     options.decimal = given.get<std::string>("decimal") == "comma" ? ',' : '.';
+  options.quotes = !given.has("quote") || given.get<std::string>("quote") != "none";
   try {
     if (given.has("delimiter"))
       options.delimiter = io::delimiter_named(given.get<std::string>("delimiter"));

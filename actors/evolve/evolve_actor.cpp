@@ -14,6 +14,7 @@
 
 #include "actors/evolve/host_engine.hpp"
 #include "actors/evolve/status_text.hpp"
+#include "actors/job/run_state.hpp"
 
 namespace troupe::evolving {
 
@@ -22,11 +23,9 @@ namespace {
 using namespace std::chrono_literals;
 
 /// From the actor to itself.
-using tick_atom = caf::atom_constant<caf::atom("tick")>;
 using next_atom = caf::atom_constant<caf::atom("next")>;
 
 constexpr auto slice_length = 25ms;
-constexpr auto tick_interval = 250ms;
 
 /// Drives a search, and alone writes its outputs and its progress.
 ///
@@ -34,7 +33,8 @@ constexpr auto tick_interval = 250ms;
 /// all the work: evaluations may fill the pool for hours, and a checkpoint must not wait for them.
 class evolve_actor : public job_actor {
  public:
-  using job_actor::job_actor;
+  evolve_actor(caf::actor_config& config, const job_context& context)
+      : job_actor{config, context}, run_{*context.run} {}
 
  private:
   caf::message_handler start() override {
@@ -59,7 +59,8 @@ class evolve_actor : public job_actor {
       set_up(resumed());
       send(this, next_atom::value);
     }
-    delayed_send(this, tick_interval, tick_atom::value);
+    if (!options().quiet)
+      run_.send_ticks_to(address());
     return {[this](const evaluation_batch& answers) {
               if (remote_ == nullptr)
                 throw error{"it got evaluations without asking"};
@@ -67,7 +68,7 @@ class evolve_actor : public job_actor {
                 remote_->accept(each);
               advance();
             },
-            [this](next_atom) { advance(); }, [this](tick_atom) { tick(); }};
+            [this](next_atom) { advance(); }, [this](jobs::tick_atom) { tick(); }};
   }
 
   void set_up(const std::optional<checkpoint_reader>& saved) {
@@ -79,6 +80,8 @@ class evolve_actor : public job_actor {
                                                 on_gpu_ ? std::optional{device()} : std::nullopt);
       if (!evaluators_.empty())
         remote_ = made.get();
+      if (!options().checkpoint.empty())
+        made->keep_fallback();
       engine_ = std::move(made);
     }
     if (saved) {
@@ -132,15 +135,24 @@ class evolve_actor : public job_actor {
   void advance() {
     if (busy_ || paused_ || !working_ || !has_room())
       return;
-    if (account_->ended())
-      finish();
-    else if (remote_ == nullptr)
-      work_aside([this] { engine_->run_until(clock::now() + slice_length); });
-    else
+    if (remote_ != nullptr)
       consult_evaluators();
+    else if (account_->ended())
+      finish();
+    else
+      work_aside([this] { engine_->run_until(clock::now() + slice_length); });
   }
 
   void consult_evaluators() {
+    if (!remote_->breakdown().empty()) {
+      clear_line();
+      return run_.fail_after_checkpoint(
+          fmt::format("actor '{}': {}", name(), remote_->breakdown()));
+    }
+    if (account_->has_rows())
+      publish(take_items());
+    if (account_->ended() && !remote_->needs_probe())
+      return finish();
     if (remote_->conclude()) {
       publish(take_items());
       if (account_->ended() || !has_room()) {
@@ -207,16 +219,15 @@ class evolve_actor : public job_actor {
 
   void save(const checkpoint_writer& out) {
     out.save("on_gpu", on_gpu_);
-    account_->save(out);
+    (remote_ != nullptr ? remote_->saved_account() : *account_).save(out);
     engine_->save(out);
     if (csv_ != nullptr)
       out.save_output("csv", *csv_);
   }
 
   void tick() {
-    if (!working_ || options().quiet)
+    if (!working_)
       return;
-    delayed_send(this, tick_interval, tick_atom::value);
     if (remote_ != nullptr)
       line_ = progress_line(*posed_, remote_->status(), account_->seconds());
     if (line_.empty())
@@ -257,6 +268,7 @@ class evolve_actor : public job_actor {
     working_.reset();
   }
 
+  jobs::run_state& run_;
   std::unique_ptr<problem> posed_;
   std::unique_ptr<ledger> account_;
   std::unique_ptr<search_engine> engine_;

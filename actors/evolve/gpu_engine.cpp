@@ -75,9 +75,9 @@ class resident_engine : public search_engine {
 
  private:
   void advance() {
-    const bool first = search_.progress().generations == 0;
+    const bool first = search_.progress().failures == search_.progress().evaluations;
     const bool one_by_one = first || account_.may_end_early() || account_.lists_points();
-    // The first generation's points explain it if they all fail.
+    // The first generations' points explain it if they all fail.
     std::vector<gpu::evaluated_points> evaluated;
     const auto records = search_.advance(one_by_one ? 1 : stride_,
                                          first || account_.lists_points() ? &evaluated : nullptr);
@@ -85,9 +85,11 @@ class resident_engine : public search_engine {
       account_.add({each.points.data(), each.values.size(), width_, each.first}, each.values,
                    each.violations);
     }
-    for (const gpu::generation_record& each : records)
-      account_.mark(each.evaluations, each.best_value);
     const gpu::search_progress& now = search_.progress();
+    for (const gpu::generation_record& each : records) {
+      if (now.failures < now.evaluations)
+        account_.mark(each.evaluations, each.best_value);
+    }
     account_.settle({{now.best_x, now.best_value, now.best_violation, now.best_id},
                      now.evaluations,
                      now.failures,

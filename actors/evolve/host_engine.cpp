@@ -14,6 +14,15 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
+/// Failures in a row that call for a probe: in the middle of a search, and at its end.
+constexpr std::uint64_t long_run = 16;
+constexpr std::uint64_t long_last_run = 8;
+
+/// A point that breaks a constraint is left out, with the worst value.
+bool was_left_out(double value, double violation) {
+  return std::isinf(value) && violation != 0;
+}
+
 /// Points that are worth handing to another thread: about 50 microseconds, in whole vectors.
 std::size_t part_size(std::uint64_t work) {
   constexpr std::uint64_t steps = 250'000;
@@ -68,28 +77,28 @@ std::string_view host_engine::algorithm() const {
 }
 
 void host_engine::open() {
-  if (!finished_.empty())
+  if (!now_.finished.empty())
     return;
   asked_ = search_.ask();
-  finished_.assign(asked_.size(), 0);
-  values_.resize(asked_.size());
-  violations_.assign(asked_.size(), 0);
-  reasons_.clear();
+  now_.finished.assign(asked_.size(), 0);
+  now_.values.resize(asked_.size());
+  now_.violations.assign(asked_.size(), 0);
+  now_.reasons.clear();
   next_ = 0;
   if (posed_.objective)
     return;
   // A costly objective is spared the points that cannot win, on which it may well fail.
-  formulas_.evaluate(asked_, {}, violations_);
+  formulas_.evaluate(asked_, {}, now_.violations);
   for (std::size_t row = 0; row < asked_.size(); ++row) {
-    finished_[row] = violations_[row] != 0 ? 1 : 0;
-    values_[row] = posed_.options.maximize ? -infinity : infinity;
+    now_.finished[row] = now_.violations[row] != 0 ? 1 : 0;
+    now_.values[row] = posed_.options.maximize ? -infinity : infinity;
   }
 }
 
 void host_engine::run_until(clock::time_point deadline) {
   // Taking up a generation again passes over all of it, which in a huge one would fill a slice.
   constexpr std::chrono::nanoseconds least_per_point{100};
-  deadline_ = std::max(deadline, clock::now() + least_per_point * std::ssize(finished_));
+  deadline_ = std::max(deadline, clock::now() + least_per_point * std::ssize(now_.finished));
   advanced_ = false;
   try {
     do {
@@ -106,9 +115,9 @@ void host_engine::run_until(clock::time_point deadline) {
 void host_engine::evaluate_part(const point_batch& part, std::span<double> values,
                                 std::span<double> violations) {
   const std::size_t first = part.first - asked_.first;
-  const std::span finished = std::span{finished_}.subspan(first, part.size());
-  const std::span kept_values = std::span{values_}.subspan(first, values.size());
-  const std::span kept_violations = std::span{violations_}.subspan(first, violations.size());
+  const std::span finished = std::span{now_.finished}.subspan(first, part.size());
+  const std::span kept_values = std::span{now_.values}.subspan(first, values.size());
+  const std::span kept_violations = std::span{now_.violations}.subspan(first, violations.size());
   if (std::ranges::count(finished, 0) > 0) {
     // `run_until` has looked at the clock for a generation's first part.
     if (first > 0 && advanced_.load(std::memory_order_relaxed) && clock::now() >= deadline_)
@@ -122,85 +131,136 @@ void host_engine::evaluate_part(const point_batch& part, std::span<double> value
 }
 
 std::vector<candidate> host_engine::propose(std::size_t most) {
-  open();
   std::vector<candidate> proposed;
-  if (must_cut_short())
-    return proposed;
-  for (; next_ < asked_.size() && unanswered_ < most; ++next_) {
-    if (finished_[next_] != 0)
-      continue;
-    const std::uint64_t number = asked_.first + next_;
-    const std::span<const double> point = asked_[next_];
+  const auto add = [&](std::uint64_t number, std::span<const double> point) {
     proposed.push_back({number,
                         candidate_seed(posed_.options.seed, number),
                         {point.begin(), point.end()},
                         variables_});
     ++unanswered_;
+  };
+  if (needs_probe_) {
+    if (is_idle())
+      add(account_.status().best.id, account_.status().best.x);
+    return proposed;
+  }
+  open();
+  if (must_cut_short())
+    return proposed;
+  for (; next_ < asked_.size() && unanswered_ < most; ++next_) {
+    if (now_.finished[next_] == 0)
+      add(asked_.first + next_, asked_[next_]);
   }
   return proposed;
 }
 
 void host_engine::accept(const evaluation& answer) {
+  if (needs_probe_ && !is_idle() && answer.number == account_.status().best.id)
+    return accept_probe(answer);
   const std::uint64_t row = answer.number - asked_.first;
-  if (finished_.empty() || row >= next_ || finished_[row] != 0) {
+  if (now_.finished.empty() || row >= next_ || now_.finished[row] != 0) {
     throw error{
         fmt::format("it got evaluation {} twice, or without asking; each evaluation needs "
                     "its candidate's number",
                     answer.number)};
   }
-  finished_[row] = 1;
+  now_.finished[row] = 1;
   --unanswered_;
-  values_[row] = answer.failed() ? std::numeric_limits<double>::quiet_NaN() : answer.value;
-  violations_[row] = total_violation(answer.constraints);
+  now_.values[row] = answer.failed() ? std::numeric_limits<double>::quiet_NaN() : answer.value;
+  now_.violations[row] = total_violation(answer.constraints);
+  ++answers_;
   if (answer.failed())
-    reasons_[answer.number] = answer.reason;
+    now_.reasons[answer.number] = answer.reason;
+  else
+    drop_fallback();
+}
+
+void host_engine::accept_probe(const evaluation& answer) {
+  --unanswered_;
+  if (answer.failed()) {
+    const best_point& best = account_.status().best;
+    breakdown_ = fmt::format(
+        "the objective no longer works: {} in a row failed, and so does the best point so far, "
+        "which had given {}; {}",
+        evaluations_text(failures_in_a_row_), best.value,
+        failure_text(posed_.space, best.id, best.x, answer.reason));
+    return;
+  }
+  needs_probe_ = false;
+  failures_in_a_row_ = 0;
+  drop_fallback();
+}
+
+void host_engine::drop_fallback() {
+  fallback_.reset();
+  account_.hold_rows(false);
 }
 
 bool host_engine::conclude() {
-  if (finished_.empty() || unanswered_ > 0)
+  if (now_.finished.empty() || unanswered_ > 0)
     return false;
-  const bool complete = next_ == finished_.size();
+  const bool complete = next_ == now_.finished.size();
   if (!complete && !must_cut_short())
     return false;
+  if (keeps_fallback_ && !now_.reasons.empty() && !fallback_) {
+    fallback_.emplace(take_snapshot());
+    account_.hold_rows(true);
+  }
   count_failed_answers();
   if (complete) {
-    account_.add(asked_, values_, violations_, reasons_);
-    search_.tell(values_, violations_);
+    account_.add(asked_, now_.values, now_.violations, now_.reasons);
+    search_.tell(now_.values, now_.violations);
     settle();
   } else {
     cut_short();
   }
   require_a_working_objective();
+  // A search that resumes just before its end has no room for a long run.
+  const std::uint64_t enough =
+      account_.ended() ? std::clamp<std::uint64_t>(answers_, 1, long_last_run) : long_run;
+  needs_probe_ = has_working_point() && failures_in_a_row_ >= enough;
+  if (account_.ended() && !needs_probe_)
+    drop_fallback();
   return true;
 }
 
 /// The optimizer's count also has the points whose constraint is NaN, which were never asked about.
 void host_engine::count_failed_answers() {
-  if (failed_answers_ == 0 && !reasons_.empty()) {
-    const auto& [number, reason] = *reasons_.begin();
+  if (failed_answers_ == 0 && !now_.reasons.empty()) {
+    const auto& [number, reason] = *now_.reasons.begin();
     first_failed_answer_ =
         failure_text(posed_.space, number, asked_[number - asked_.first], reason);
   }
-  failed_answers_ += reasons_.size();
+  failed_answers_ += now_.reasons.size();
+  for (std::size_t row = 0; row < now_.finished.size(); ++row) {
+    if (now_.reasons.contains(asked_.first + row))
+      ++failures_in_a_row_;
+    else if (now_.finished[row] != 0 && !was_left_out(now_.values[row], now_.violations[row]))
+      failures_in_a_row_ = 0;
+  }
+}
+
+bool host_engine::has_working_point() const {
+  const best_point& best = account_.status().best;
+  return !best.x.empty() && !was_left_out(best.value, best.violation);
 }
 
 /// Points that were left out hide from the ledger that all the others have failed.
 void host_engine::require_a_working_objective() const {
-  const best_point& best = account_.status().best;
-  const std::size_t enough = account_.ended() ? 1 : asked_.size();
-  if (failed_answers_ >= enough && best.violation > 0 && std::isinf(best.value)) {
+  if (failed_answers_ >= (account_.ended() ? 1 : most_first_failures) && !has_working_point()) {
     throw error{fmt::format("all {} that met the constraints failed; {}",
                             evaluations_text(failed_answers_), first_failed_answer_)};
   }
 }
 
 void host_engine::settle() {
-  finished_.clear();
+  now_.finished.clear();
   told_.best = search_.best();
   told_.evaluations = search_.evaluations();
   told_.failed = search_.failures();
   told_.generations = search_.generations();
-  account_.mark(told_.evaluations, told_.best.value);
+  if (!told_.best.x.empty())
+    account_.mark(told_.evaluations, told_.best.value);
   const bool spent = told_.evaluations == posed_.options.evaluations;
   account_.settle(told_, spent ? "budget" : search_.done() ? "exhausted" : "");
 }
@@ -212,11 +272,12 @@ bool host_engine::must_cut_short() const {
 
 void host_engine::cut_short() {
   const search_status end = status();
-  for (std::size_t row = 0; row < finished_.size(); ++row) {
-    if (finished_[row] != 0)
-      account_.add(row_of(asked_, row), {&values_[row], 1}, {&violations_[row], 1}, reasons_);
+  for (std::size_t row = 0; row < now_.finished.size(); ++row) {
+    if (now_.finished[row] != 0)
+      account_.add(row_of(asked_, row), {&now_.values[row], 1}, {&now_.violations[row], 1},
+                   now_.reasons);
   }
-  finished_.clear();
+  now_.finished.clear();
   if (end.evaluations > account_.status().evaluations)
     account_.mark(end.evaluations, end.best.value);
   account_.settle(end, "wall_time");
@@ -226,25 +287,40 @@ search_status host_engine::status() const {
   search_status now = account_.status();
   best_point& best = now.best;
   const double sign = posed_.options.maximize ? -1 : 1;
-  for (std::size_t row = 0; row < finished_.size(); ++row) {
-    if (finished_[row] == 0)
+  for (std::size_t row = 0; row < now_.finished.size(); ++row) {
+    if (now_.finished[row] == 0)
       continue;
     ++now.evaluations;
-    if (std::isnan(values_[row]) || std::isnan(violations_[row])) {
+    if (std::isnan(now_.values[row]) || std::isnan(now_.violations[row])) {
       ++now.failed;
-    } else if (best.x.empty() || std::pair{violations_[row], sign * values_[row]} <
+    } else if (best.x.empty() || std::pair{now_.violations[row], sign * now_.values[row]} <
                                      std::pair{best.violation, sign * best.value}) {
       const std::span<const double> point = asked_[row];
-      best = {{point.begin(), point.end()}, values_[row], violations_[row], asked_.first + row};
+      best = {
+          {point.begin(), point.end()}, now_.values[row], now_.violations[row], asked_.first + row};
     }
   }
   return now;
 }
 
+host_engine::snapshot host_engine::take_snapshot() const {
+  return {account_, search_.save(), now_, asked_.first, failed_answers_, first_failed_answer_};
+}
+
 void host_engine::save(const checkpoint_writer& out) {
-  out.save("optimizer", search_.save());
-  out.save("generation", finished_, values_, violations_, reasons_);
-  out.save("failed_answers", failed_answers_, first_failed_answer_);
+  snapshot saved = fallback_ ? *fallback_ : take_snapshot();
+  // Failures that no success has followed are tried again, and after a breakdown all of them.
+  auto& [finished, values, violations, reasons] = saved.current;
+  for (std::size_t row = finished.size(); row-- > 0 && !reasons.empty();) {
+    if (reasons.erase(saved.first + row) > 0)
+      finished[row] = 0;
+    else if (finished[row] != 0 && !was_left_out(values[row], violations[row]) &&
+             breakdown_.empty())
+      break;
+  }
+  out.save("optimizer", saved.search);
+  out.save("generation", finished, values, violations, reasons);
+  out.save("failed_answers", saved.failed_answers, saved.first_failed_answer);
 }
 
 void host_engine::load(const checkpoint_reader& in) {
@@ -253,16 +329,17 @@ void host_engine::load(const checkpoint_reader& in) {
   search_.load(bytes);
   if (!in.keys("failed_answers").empty())  // Not every checkpoint has them.
     in.load("failed_answers", failed_answers_, first_failed_answer_);
-  in.load("generation", finished_, values_, violations_, reasons_);
-  if (finished_.empty())
+  in.load("generation", now_.finished, now_.values, now_.violations, now_.reasons);
+  if (now_.finished.empty())
     return;
   asked_ = search_.ask();
   const char* const misfit = "the checkpoint's evaluations do not fit its generation";
-  for (const std::size_t size : {finished_.size(), values_.size(), violations_.size()}) {
+  for (const std::size_t size :
+       {now_.finished.size(), now_.values.size(), now_.violations.size()}) {
     if (size != asked_.size())
       throw input_error{misfit};
   }
-  for (const auto& [number, reason] : reasons_) {
+  for (const auto& [number, reason] : now_.reasons) {
     if (number - asked_.first >= asked_.size())
       throw input_error{misfit};
   }

@@ -89,8 +89,11 @@ void ledger::mark(std::uint64_t evaluations, double best_value) {
 
 void ledger::settle(const search_status& now, std::string_view spent) {
   if (now.failed == now.evaluations) {
-    throw error{fmt::format("all {} of the first batch failed; {}", evaluations_text(now.failed),
-                            first_failure_)};
+    if (now.failed >= most_first_failures || !spent.empty() || out_of_time())
+      throw error{fmt::format("all {} so far have failed; {}", evaluations_text(now.failed),
+                              first_failure_)};
+    status_ = now;
+    return;
   }
   if (now.best.value != status_.best.value || now.best.violation != status_.best.violation)
     improved_at_ = now.best.id;
@@ -134,6 +137,8 @@ bool ledger::is_full() const {
 }
 
 pending_rows ledger::take_rows() {
+  if (rows_held_)
+    return {.position = rows_.position};
   return std::exchange(rows_, {.position = rows_.position + rows_.ids.size()});
 }
 
@@ -168,6 +173,7 @@ void ledger::save(const checkpoint_writer& out) const {
            status_.failed, status_.generations, stopped_by_, first_failure_, history_evaluations_,
            history_values_, rows_.position, seconds());
   out.save("improved_at", improved_at_);
+  out.save("rows", rows_.csv, rows_.scores, rows_.ids, rows_.fields);
 }
 
 void ledger::load(const checkpoint_reader& in) {
@@ -176,8 +182,11 @@ void ledger::load(const checkpoint_reader& in) {
           status_.failed, status_.generations, stopped_by_, first_failure_, history_evaluations_,
           history_values_, rows_.position, earlier_seconds_);
   improved_at_ = best.id;
-  if (!in.keys("improved_at").empty())  // Not every checkpoint has it.
+  // Not every checkpoint has these.
+  if (!in.keys("improved_at").empty())
     in.load("improved_at", improved_at_);
+  if (!in.keys("rows").empty())
+    in.load("rows", rows_.csv, rows_.scores, rows_.ids, rows_.fields);
 }
 
 }  // namespace troupe::evolving

@@ -16,6 +16,10 @@ namespace troupe::evolving {
 
 using clock = std::chrono::steady_clock;
 
+/// A search in which nothing has succeeded gives up after this many failures. Where a tenth of the
+/// points work, that many random ones all fail once in 850 searches.
+inline constexpr std::uint64_t most_first_failures = 64;
+
 /// Why evaluations failed, by their number.
 using failure_reasons = std::map<std::uint64_t, std::string>;
 
@@ -53,7 +57,8 @@ class ledger {
   }
 
   /// Takes the standing after a generation, and applies the rules that end a search. `spent` says
-  /// why the algorithm cannot go on, if so. Throws `error` if every evaluation has failed.
+  /// why the algorithm cannot go on, if so. Throws `error` if every evaluation has failed, and
+  /// there have been `most_first_failures` or there will be no more.
   void settle(const search_status& now, std::string_view spent);
 
   [[nodiscard]] bool out_of_time() const;
@@ -72,9 +77,14 @@ class ledger {
   [[nodiscard]] bool is_full() const;
   pending_rows take_rows();
 
+  /// Keeps `take_rows` from giving any, while a checkpoint might still go back to before them.
+  void hold_rows(bool held) { rows_held_ = held; }
+  [[nodiscard]] bool has_rows() const {
+    return !rows_held_ && !(rows_.csv.empty() && rows_.ids.empty());
+  }
+
   [[nodiscard]] value::table reports() const;
 
-  /// Take the rows first.
   void save(const checkpoint_writer& out) const;
   void load(const checkpoint_reader& in);
 
@@ -85,6 +95,7 @@ class ledger {
   bool writes_csv_;
   bool streams_;
   pending_rows rows_;
+  bool rows_held_ = false;
   search_status status_;
   /// The evaluation that last did better. On a GPU, a later one that ties becomes the best point.
   std::uint64_t improved_at_ = 0;

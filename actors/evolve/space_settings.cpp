@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <optional>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -210,9 +211,11 @@ value reported(const declared_space& declared, std::size_t index, double coordin
     return std::llround(coordinate);
   if (each.type != parameter_type::choice)
     return coordinate;
-  if (declared.numbers[index].empty())
+  // As numbers, 3.1 and 3.10 would be one choice.
+  const std::vector<double>& numbers = declared.numbers[index];
+  if (std::set(numbers.begin(), numbers.end()).size() < each.choices.size())
     return each.format(coordinate);
-  const double number = declared.numbers[index][static_cast<std::size_t>(coordinate)];
+  const double number = numbers[static_cast<std::size_t>(coordinate)];
   const bool whole = number == std::floor(number) && std::abs(number) < 1e15;
   return whole ? value{std::llround(number)} : value{number};
 }

@@ -1,6 +1,7 @@
 #include "actors/io/batch_builder.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/spelling.hpp"
@@ -13,6 +14,18 @@ using base::quote;
 
 constexpr std::uint32_t ngram_multiplier = 27942141;
 constexpr std::size_t most_features_in_line = std::size_t{8} << 20;
+
+/// The most features that a line can have without passing the limit on products, in any groups.
+std::uint32_t few_features(const parse_settings& settings) {
+  std::size_t longest = 0;
+  for (const std::string& term : settings.interactions)
+    longest = std::max(longest, term.size());
+  if (longest == 0)
+    return std::numeric_limits<std::uint32_t>::max();
+  const double each = static_cast<double>(settings.most_products) /
+                      static_cast<double>(settings.interactions.size());
+  return static_cast<std::uint32_t>(std::pow(each, 1 / static_cast<double>(longest)));
+}
 
 }  // namespace
 
@@ -28,6 +41,7 @@ void batch_builder::begin_batch(std::size_t text_size, const parse_settings& set
   text_features_ = text_size / 2 + 2;
   reserve(text_features_);
   choose_groups();
+  few_features_ = few_features(settings);
 }
 
 void batch_builder::choose_groups() {
@@ -94,6 +108,8 @@ void batch_builder::set_label(float label, std::string_view word) {
 void batch_builder::finish_example(const char* line) {
   if (rearrange_)
     rearrange(line);
+  if (features_ - first_feature_ > few_features_)
+    check_products(line);
   const auto exceeds_cubic = [](const std::string& term) { return term.size() > 3; };
   if (has_large_value_ || std::ranges::any_of(settings_->interactions, exceeds_cubic))
     check_interactions(line);
@@ -193,6 +209,29 @@ void batch_builder::add_ngrams(std::uint32_t group, std::uint32_t first, const c
         whole.append("^").append(other.whole, other.own_start, other.own_end - other.own_start);
       }
       line_names_.push_back({.whole = std::move(whole)});
+    }
+  }
+}
+
+/// A group that a term names k times gives each choice of k of its features once. A wildcard counts
+/// as a group of all features.
+void batch_builder::check_products(const char* line) const {
+  std::array<double, 256> sizes{};
+  for (const segment& part : std::span{segments_}.subspan(first_segment_))
+    sizes[part.group] += part.size;
+  sizes[any_group] = features_ - first_feature_;
+  double total = 0;
+  for (const std::string& term : settings_->interactions) {
+    double products = 1;
+    for (auto group = term.begin(); group != term.end(); ++group) {
+      const auto before = static_cast<double>(std::count(term.begin(), group, *group));
+      products *= (sizes[static_cast<unsigned char>(*group)] + before) / (before + 1);
+    }
+    if (total += products; total > static_cast<double>(settings_->most_products)) {
+      refuse(
+          line,
+          "with the interaction {} the line has {:.3g} products of features, but the limit is {}",
+          quote(term), total, settings_->most_products);
     }
   }
 }

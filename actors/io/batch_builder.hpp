@@ -109,6 +109,7 @@ class batch_builder {
   void choose_groups();
   void rearrange(const char* line);
   void add_ngrams(std::uint32_t group, std::uint32_t first, const char* line);
+  void check_products(const char* line) const;
   void check_interactions(const char* line) const;
   [[nodiscard]] float largest_in(char group) const;
   void note_line(std::uint32_t& first) const;
@@ -124,6 +125,7 @@ class batch_builder {
   std::vector<std::string> planned_ngram_;
   std::vector<std::string> planned_skips_;
   bool always_rearrange_ = false;
+  std::uint32_t few_features_ = 0;  // A line with no more cannot have too many products.
 
   std::uint32_t first_feature_ = 0;
   std::size_t first_segment_ = 0;

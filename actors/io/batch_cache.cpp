@@ -1,10 +1,8 @@
 #include "actors/io/batch_cache.hpp"
 
 #include <cerrno>
-#include <cstdlib>
 #include <span>
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <troupe/error.hpp>
@@ -45,21 +43,13 @@ bool transfer(Call call, int file, std::span<Byte> bytes, std::uint64_t& offset)
   return true;
 }
 
-std::string default_folder() {
-  const char* const chosen = std::getenv("TMPDIR");  // NOLINT(concurrency-mt-unsafe)
-  // Not /tmp, which is often kept in memory.
-  return chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
-}
-
 }  // namespace
 
 batch_cache::batch_cache(std::string folder)
-    : folder_{folder.empty() ? default_folder() : std::move(folder)} {
-  std::string path = folder_ + "/troupe-cache-XXXXXX";
-  file_ = base::descriptor{mkostemp(path.data(), O_CLOEXEC)};
+    : folder_{folder.empty() ? base::temporary_folder() : std::move(folder)} {
+  file_ = base::create_nameless_file(folder_);
   if (!file_)
     throw input_error{describe_failure("create the cache")};
-  unlink(path.c_str());
 }
 
 batch_cache::receipt batch_cache::store(const example_batch& batch) {

@@ -253,6 +253,26 @@ byte_source& byte_source::operator=(byte_source&&) noexcept = default;
 byte_source::~byte_source() = default;
 
 bool byte_source::read_more(std::string& text, std::chrono::steady_clock::time_point deadline) {
+  if (peeked_.empty())
+    return decode_more(text, deadline);
+  hand_over(peeked_, text);
+  return true;
+}
+
+std::optional<std::string_view> byte_source::peek_line(
+    std::chrono::steady_clock::time_point deadline) {
+  for (;;) {
+    const std::string_view text = std::string_view{peeked_}.substr(0, piece_size);
+    const std::size_t start = std::min(text.find_first_not_of(" \t\r\n"), text.size());
+    const std::size_t end = text.find('\n', start);
+    if (end != std::string::npos || ended_ || text.size() == piece_size)
+      return text.substr(start, end - start);
+    if (!decode_more(peeked_, deadline))
+      return std::nullopt;
+  }
+}
+
+bool byte_source::decode_more(std::string& text, std::chrono::steady_clock::time_point deadline) {
   if (std::chrono::steady_clock::now() >= deadline)
     return false;
   const bool hungry = !packed_.recognised || (packed_.input.empty() && !unpacker_full_);
@@ -306,9 +326,9 @@ void byte_source::transcode(std::string& text) {
     encoded_.recognised = true;
     if (const std::string_view cause = foreign_format(encoded_.input); !cause.empty())
       throw input_error{{name_}, cause};
-    if (const std::string_view wide = wide_encoding(encoded_.input); !wide.empty())
-      encoded_.codec = std::make_unique<text_decoder>(name_, std::string{wide});
-    else if (!encoding_.empty() && !encoded_.input.starts_with("\xef\xbb\xbf"))
+    if (encoding_.empty())
+      encoding_ = wide_encoding(encoded_.input);
+    if (!encoding_.empty())
       encoded_.codec = std::make_unique<text_decoder>(name_, encoding_);
   }
   if (!encoded_.codec) {

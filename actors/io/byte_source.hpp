@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -31,8 +32,8 @@ class byte_source {
   /// Enough to recognise every format.
   static constexpr std::size_t magic_size = 8;
 
-  /// `encoding` is a name that iconv knows, for text that does not show its own, or empty for
-  /// UTF-8. Does not wait for a named pipe's writer. Throws `input_error`.
+  /// `encoding` is a name that iconv knows, which then decides, or empty for
+  /// Unicode. Does not wait for a named pipe's writer. Throws `input_error`.
   explicit byte_source(const std::string& path, std::string encoding = {});
   byte_source(byte_source&&) noexcept;
   byte_source& operator=(byte_source&&) noexcept;
@@ -42,7 +43,11 @@ class byte_source {
   /// Throws `input_error` if the input is cut short or damaged, and `error` if it cannot be read.
   bool read_more(std::string& text, std::chrono::steady_clock::time_point deadline);
 
-  [[nodiscard]] bool ended() const { return ended_; }
+  /// The first line that is not blank, or the start of a long one, without taking it from
+  /// `read_more`. Gives nothing once `deadline` has passed.
+  std::optional<std::string_view> peek_line(std::chrono::steady_clock::time_point deadline);
+
+  [[nodiscard]] bool ended() const { return ended_ && peeked_.empty(); }
   [[nodiscard]] const std::string& name() const { return name_; }
 
  private:
@@ -53,6 +58,7 @@ class byte_source {
     bool recognised = false;
   };
 
+  bool decode_more(std::string& text, std::chrono::steady_clock::time_point deadline);
   bool read_raw(std::chrono::steady_clock::time_point deadline);
   void unpack();
   void transcode(std::string& text);
@@ -60,6 +66,7 @@ class byte_source {
   std::string name_;
   std::string encoding_;
   base::descriptor file_;
+  std::string peeked_;
   stage packed_;
   stage encoded_;
   bool unpacker_full_ = false;  // It may hold more output, even without more input.

@@ -26,11 +26,6 @@ using base::quote;
 
 constexpr std::size_t rows_to_judge_by = 200;
 
-bool is_number(std::string_view text) {
-  std::string plain;
-  return respell_number(text, '.', plain) || respell_number(text, ',', plain);
-}
-
 /// Data frames leave the column of their row names without a name, so it counts as filled.
 std::size_t width_of(const csv_record& row) {
   return row.filled() + (row.cells.front().text.empty() ? 1 : 0);
@@ -42,6 +37,7 @@ class detector {
       : sample_{sample}, body_{sample}, whole_{whole}, options_{options}, file_{file} {}
 
   csv_dialect detect() {
+    dialect_.quotes = options_.quotes;
     const char announced = take_separator_line();
     if (options_.header.value_or(0) > 0)
       skip_to_line(*options_.header);
@@ -107,7 +103,7 @@ class detector {
     std::vector<csv_record> rows;
     csv_record row;
     for (std::string_view rest = body_; !rest.empty() && rows.size() < rows_to_judge_by;) {
-      row.take(rest, delimiter);
+      row.take(rest, {delimiter, options_.quotes});
       if ((row.complete || whole_) && row.filled() > 0)
         rows.push_back(row);
     }
@@ -116,7 +112,7 @@ class detector {
 
   /// The widest row with the column that the user named, or null.
   [[nodiscard]] const csv_record* row_with_name(const std::vector<csv_record>& rows) const {
-    if (options_.column.empty() || is_number(options_.column))
+    if (options_.column.empty() || spells_number(options_.column))
       return nullptr;
     const csv_record* best = nullptr;
     for (const csv_record& row : rows) {
@@ -182,7 +178,7 @@ class detector {
       }
     }
     for (const csv_cell& cell : header->cells) {
-      if (is_number(cell.text)) {
+      if (spells_number(cell.text)) {
         refuse(header->text.data(),
                fmt::format("{} is a number, so this row may be data or the header; say --header 0 "
                            "if there is no header, or --header {} if this is it",
@@ -194,7 +190,9 @@ class detector {
 
   void name_columns(const csv_record& header) {
     if (header.fault != nullptr)
-      refuse(header.fault, "a quote in the header is not closed at the end of its cell");
+      refuse(header.fault,
+             "a quote in the header is not closed at the end of its cell; say --quote none if the "
+             "file quotes no cells");
     std::set<std::string> seen;
     for (const csv_cell& cell : header.cells) {
       const std::string& name = dialect_.names.emplace_back(cell.value());
@@ -225,7 +223,7 @@ class detector {
     std::size_t commas = 0;
     csv_record row;
     for (std::string_view rest = sample_.substr(dialect_.data_start); !rest.empty();) {
-      row.take(rest, dialect_.delimiter);
+      row.take(rest, dialect_.syntax());
       if (!row.complete && !whole_)
         break;
       for (const csv_cell& cell : row.cells) {
@@ -262,6 +260,12 @@ std::optional<std::size_t> csv_dialect::find_column(std::string_view wanted) con
       number <= names.size())
     return number - 1;
   return std::nullopt;
+}
+
+bool csv_dialect::is_header(const csv_record& row) const {
+  return header_line > 0 && row.cells.size() >= names.size() &&
+         std::equal(names.begin(), names.end(), row.cells.begin(),
+                    [](const auto& name, const csv_cell& cell) { return cell.text == name; });
 }
 
 std::string csv_dialect::list_columns() const {

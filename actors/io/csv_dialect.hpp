@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "actors/io/csv_records.hpp"
+
 namespace troupe::io {
 
 /// What the user has settled. The rest is detected.
@@ -17,6 +19,7 @@ struct csv_options {
   std::optional<std::uint64_t> header;  ///< Its line, or 0 if there is none.
   std::string column;                   ///< A name or number that the header is likely to have.
   bool unique_names = true;             ///< Whether to refuse two columns of one name.
+  bool quotes = true;
 };
 
 struct csv_dialect {
@@ -26,16 +29,22 @@ struct csv_dialect {
   std::uint64_t header_line = 0;   ///< 0 if there is none. The names are then 1, 2 and so on.
   std::uint64_t data_start = 0;    ///< The size of the titles and the header.
   std::vector<std::string> names;  ///< Up to the last column that has one. None in an empty file.
+  bool quotes = true;
+
+  [[nodiscard]] csv_syntax syntax() const { return {delimiter, quotes}; }
 
   /// The index of the column with that name, in any case if need be, or that number, from 1.
   [[nodiscard]] std::optional<std::size_t> find_column(std::string_view wanted) const;
+
+  /// Whether a row repeats the header, as in files that were joined with cat.
+  [[nodiscard]] bool is_header(const csv_record& row) const;
 
   /// The names, for a message.
   [[nodiscard]] std::string list_columns() const;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(delimiter, decimal, decimal_given, header_line, data_start, names);
+    archive(delimiter, decimal, decimal_given, header_line, data_start, names, quotes);
   }
 };
 

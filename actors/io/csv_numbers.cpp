@@ -87,6 +87,11 @@ bool respell_number(std::string_view cell, char decimal, std::string& plain) {
   return rest.empty();
 }
 
+bool spells_number(std::string_view cell) {
+  std::string plain;
+  return respell_number(cell, '.', plain) || respell_number(cell, ',', plain);
+}
+
 char proven_mark(std::string_view cell) {
   if (cell.find_first_of(".,") == std::string_view::npos)
     return 0;

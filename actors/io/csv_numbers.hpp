@@ -10,6 +10,9 @@ namespace troupe::io {
 /// Returns false, with anything in `plain`, if the cell is no such number.
 bool respell_number(std::string_view cell, char decimal, std::string& plain);
 
+/// Whether either decimal mark makes the cell a number.
+bool spells_number(std::string_view cell);
+
 inline char other_mark(char decimal) {
   return decimal == '.' ? ',' : '.';
 }

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "actors/io/batch_builder.hpp"
+#include "actors/io/csv_cells.hpp"
 #include "actors/io/csv_numbers.hpp"
 #include "actors/io/csv_records.hpp"
 #include "base/spelling.hpp"
@@ -17,16 +18,6 @@ namespace troupe::io {
 namespace {
 
 using base::quote;
-
-/// The size of the UTF-8 character at the start of `text`, whose first byte is not ASCII, or 0.
-std::size_t character_size(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  const auto size = static_cast<std::size_t>(std::countl_one(lead));
-  const bool valid =
-      lead >= 0xc2 && lead <= 0xf4 && size <= text.size() &&
-      std::ranges::all_of(text.substr(1, size - 1), [](char c) { return (c & 0xc0) == 0x80; });
-  return valid ? size : 0;
-}
 
 /// Appends a cell as part of a feature's name, with `_` for each `:`, `|` and run of blanks.
 /// Returns false if it is not UTF-8 text.
@@ -88,32 +79,62 @@ class table_parser : batch_builder {
       rest.remove_prefix(heading.size());
     }
     if (describe_columns() || block.index > 0) {
+      last_row_ = {};
       parse_rows(rest);
+      row_.take(last_row_, dialect().syntax());
+      notes_.totals_line = is_totals(row_) ? last_line_ : 0;
+      note_stray_text();
+      notes_.numeric_tag_line = 0;  // A column of tags may well hold numbers.
     } else {
       notes_.bad_line = static_cast<std::uint32_t>(layout.dialect.header_line);
-      notes_.bad_cause = fmt::format("the header {}", not_text);
+      notes_.bad_cause = fmt::format("the header {}", not_utf8);
     }
     return finish_batch(block.index);
   }
 
  private:
-  static constexpr std::string_view not_text =
-      "is not UTF-8 text; name its encoding, as in --encoding windows-1252";
-
   struct column {
     std::string space;
     std::string name;
     std::uint32_t seed = 0;
     std::uint32_t id = 0;  // Of a number in this column.
-    bool categorical = false;
+    column_type type = column_type::automatic;
+
+    // Of its cells in this block.
+    std::size_t numbers = 0;
+    std::size_t texts = 0;
+    std::string_view first_text{};
+    std::uint32_t first_text_line = 0;
   };
+
+  void note_stray_text() {
+    for (const column& each : columns_) {
+      if (each.texts == 0 || each.texts > each.numbers || !is_kept(each.space.front()))
+        continue;
+      notes_.stray_line = each.first_text_line;
+      notes_.stray_cause = fmt::format(
+          "{} is read as a category, though column {} mostly holds numbers; leave a missing "
+          "number's cell empty",
+          quote(each.first_text), quote(each.name));
+      return;
+    }
+  }
+
+  [[nodiscard]] bool is_kept(char group) const {
+    return settings_->keep.empty() ? settings_->ignore.find(group) == std::string::npos
+                                   : settings_->keep.find(group) != std::string::npos;
+  }
 
   /// Returns false if a name is not UTF-8 text.
   bool describe_columns() {
     bool valid = true;
     columns_.clear();
-    for (const std::string_view title : dialect().names) {
-      column& added = columns_.emplace_back();
+    weight_column_.reset();
+    for (const table_column& each : layout_->columns) {
+      if (each.type == column_type::weight)
+        weight_column_ = columns_.size();
+      const std::string_view title = each.name;
+      column& added = columns_.emplace_back(column{.type = each.type});
       const std::size_t bar = title.find('|');
       const bool split = bar > 0 && bar < title.size() - 1 && !title.empty();
       valid &= append_word({split ? title.substr(0, bar) : title}, added.space);
@@ -121,8 +142,6 @@ class table_parser : batch_builder {
       added.seed = hash(pad(word_ = added.space), 0);
       added.id = hash(pad(word_ = added.name), added.seed);
     }
-    for (const std::uint64_t index : layout_->categorical)
-      columns_[index].categorical = true;
     return valid;
   }
 
@@ -130,7 +149,7 @@ class table_parser : batch_builder {
 
   void parse_rows(std::string_view rest) {
     while (!rest.empty()) {
-      row_.take(rest, dialect().delimiter);
+      row_.take(rest, dialect().syntax());
       ++notes_.lines;
       begin_example();
       try {
@@ -158,34 +177,26 @@ class table_parser : batch_builder {
       refuse(row_.fault, "{}", unclosed_quote);
     if (row_.text.size() > longest_line)
       refuse(row_.text.data(), "the row is longer than {} MiB", longest_line >> 20);
-    if (row_.filled() == 0 || repeats_header()) {
+    if (row_.filled() == 0 || dialect().is_header(row_)) {
       ++notes_.blank_lines;
       return;
     }
+    last_row_ = row_.text;
+    last_line_ = notes_.lines;
     if (row_.cells.size() < columns_.size())
       refuse_width(row_.text.data());
-    reserve(columns_.size() + 1);
+    reserve(columns_.size() + row_.text.size() / 2 + 1);
     for (std::size_t index = 0; index < row_.cells.size(); ++index) {
       const csv_cell& cell = row_.cells[index];
       if (cell.text.empty())
         continue;
       if (index >= columns_.size())
         refuse_width(cell.text.data());
-      if (index == layout_->label)
-        parse_label(cell.text);
-      else if (!columns_[index].name.empty())
-        parse_feature(cell, columns_[index]);
-      else if (index > 0)
-        refuse(cell.text.data(), "{} is in a column without a name", quote(cell.text));
+      parse_cell(cell, index);
     }
+    if (weight_column_ && header_.labelled() && row_.cells[*weight_column_].text.empty())
+      refuse(row_.text.data(), "the row has a label, but no weight");
     finish_example(row_.text.data());
-  }
-
-  /// As in files that were joined with cat.
-  [[nodiscard]] bool repeats_header() const {
-    return dialect().header_line > 0 && row_.cells.size() >= columns_.size() &&
-           std::equal(dialect().names.begin(), dialect().names.end(), row_.cells.begin(),
-                      [](const auto& name, const csv_cell& cell) { return cell.text == name; });
   }
 
   [[noreturn]] void refuse_width(const char* at) const {
@@ -196,42 +207,120 @@ class table_parser : batch_builder {
              : "");
   }
 
-  void parse_label(std::string_view text) {
+  void parse_cell(const csv_cell& cell, std::size_t index) {
+    column& where = columns_[index];
+    if (where.type == column_type::label)
+      parse_label(cell);
+    else if (where.type == column_type::weight)
+      parse_weight(cell.text);
+    else if (where.type == column_type::tag)
+      parse_tag(cell);
+    else if (where.name.empty() && index > 0)
+      refuse(cell.text.data(), "{} is in a column without a name", quote(cell.text));
+    else if (where.name.empty() || where.type == column_type::ignored)
+      return;
+    else if (where.type == column_type::text)
+      parse_words(cell, where);
+    else
+      parse_feature(cell, where);
+  }
+
+  void parse_label(const csv_cell& cell) {
+    const std::string_view text = cell.text;
+    if (const std::vector<std::string>& names = layout_->labels; !names.empty()) {
+      const std::optional<std::size_t> at = find_label(names, cell.value());
+      if (!at) {
+        refuse(text.data(), "the label {} is none of the model's, which are {}", quote(text),
+               csv_dialect{.names = names}.list_columns());
+      }
+      const auto position = static_cast<float>(*at);
+      return set_label(settings_->classes > 0 ? position + 1 : 2 * position - 1, text);
+    }
     const std::optional<float> label = number_in(text);
     if (!label || std::isnan(*label))
       refuse(text.data(), "the label {} is not a number", quote(text));
     set_label(*label, text);
   }
 
-  void parse_feature(const csv_cell& cell, const column& where) {
-    std::uint32_t id = where.id;
-    std::string_view name = where.name;
-    float value = 1;
-    if (const auto number = where.categorical ? std::nullopt : number_in(cell.text)) {
-      value = *number;
-      if (std::abs(value) > largest_value) {
+  void parse_weight(std::string_view text) {
+    const std::optional<float> weight = number_in(text);
+    if (!weight || !(*weight >= 0 && *weight <= largest_value))
+      refuse(text.data(), "the weight {} is not a finite number of at least 0", quote(text));
+    header_.importance = *weight;
+  }
+
+  /// A tag must stay on the line of its prediction.
+  void parse_tag(const csv_cell& cell) {
+    tag_text_ = cell.value();
+    std::ranges::replace_if(tag_text_, [](char c) { return c == '\n' || c == '\r'; }, ' ');
+    tag_ = pad(tag_text_);
+  }
+
+  void parse_words(const csv_cell& cell, const column& where) {
+    for (std::string_view rest = cell.text; !rest.empty();) {
+      std::size_t size = 0;
+      while (size < rest.size() && padding_size(rest.substr(size)) == 0)
+        ++size;
+      word_.clear();
+      append_text({rest.substr(0, size), cell.quoted});
+      const std::string_view name = pad(word_);
+      add_feature(where, name, hash(name, where.seed), 1);
+      rest = trimmed(rest.substr(size));
+    }
+  }
+
+  void parse_feature(const csv_cell& cell, column& where) {
+    if (const auto number =
+            where.type == column_type::automatic ? number_in(cell.text) : std::nullopt) {
+      if (std::abs(*number) > largest_value) {
         refuse(cell.text.data(),
                "the value {} or its square is not finite; if it is a code, give its column to "
                "--categorical",
                quote(cell.text));
       }
-      if (value == 0 || std::isnan(value))
-        return;
-      has_large_value_ |= std::abs(value) > safe_to_cube;
-    } else {
-      word_.assign(where.name) += '=';
-      if (!append_word(with_plain_truth(cell), word_)) {
-        const bool zero = cell.text.find('\0') != std::string_view::npos;
-        refuse(cell.text.data(), "the cell {}", zero ? "has a zero byte" : not_text);
-      }
-      name = pad(word_);
-      id = murmur3(name, where.seed);
+      ++where.numbers;
+      has_large_value_ |= std::abs(*number) > safe_to_cube;
+      if (*number != 0 && !std::isnan(*number))
+        add_feature(where, where.name, where.id, *number);
+      return;
     }
+    if (where.texts++ == 0) {
+      where.first_text = cell.text;
+      where.first_text_line = notes_.lines;
+    }
+    word_.assign(where.name) += '=';
+    append_text(
+        with_plain_truth(where.type == column_type::category ? as_whole_number(cell) : cell));
+    const std::string_view name = pad(word_);
+    add_feature(where, name, murmur3(name, where.seed), 1);
+  }
+
+  void append_text(const csv_cell& cell) {
+    if (!append_word(cell, word_)) {
+      const bool zero = cell.text.find('\0') != std::string_view::npos;
+      refuse(cell.text.data(), "the cell {}", zero ? "has a zero byte" : not_utf8);
+    }
+  }
+
+  void add_feature(const column& where, std::string_view name, std::uint32_t id, float value) {
     ids_[features_] = id;
     values_[features_++] = value;
     add_segment(static_cast<unsigned char>(where.space.front()), features_ - 1);
     if (settings_->keep_names)
       name_feature(where.space, name);
+  }
+
+  /// A data frame writes whole numbers as 53.0 once their column has a missing value. Three zeros
+  /// may be a group of thousands, and stay.
+  static csv_cell as_whole_number(const csv_cell& cell) {
+    const std::size_t sign = cell.text.starts_with('-') ? 1 : 0;
+    const std::size_t end = cell.text.find_first_not_of("0123456789", sign);
+    if (end == sign || end == std::string_view::npos)
+      return cell;
+    const std::string_view zeros = cell.text.substr(end + 1);
+    const bool whole = (cell.text[end] == '.' || cell.text[end] == ',') && !zeros.empty() &&
+                       zeros.size() != 3 && zeros.find_first_not_of('0') == std::string_view::npos;
+    return whole ? csv_cell{cell.text.substr(0, end)} : cell;
   }
 
   /// Nothing if the cell is text. Throws `bad_line` if it can be read in two ways.
@@ -277,16 +366,31 @@ class table_parser : batch_builder {
 
   const csv_layout* layout_ = nullptr;
   std::vector<column> columns_;
+  std::optional<std::size_t> weight_column_;
   csv_record row_;
+  std::string_view last_row_;  // Of those that are not empty.
+  std::uint32_t last_line_ = 0;
+  std::string tag_text_;
   std::string word_;
 };
 
 }  // namespace
 
+std::optional<std::size_t> find_label(const std::vector<std::string>& labels,
+                                      std::string_view name) {
+  const auto found =
+      std::ranges::find_if(labels, [&](const auto& each) { return same_letters(each, name); });
+  return found == labels.end() ? std::nullopt : std::optional{found - labels.begin()};
+}
+
 example_batch parse_table(const text_block& block, const csv_layout& layout,
                           const parse_settings& settings) {
   thread_local const auto scratch = std::make_unique<table_parser>();
-  return scratch->parse(block, layout, settings);
+  if (!layout.groups)
+    return scratch->parse(block, layout, settings);
+  parse_settings regrouped = settings;
+  std::tie(regrouped.ignore, regrouped.keep) = *layout.groups;
+  return scratch->parse(block, layout, regrouped);
 }
 
 }  // namespace troupe::io

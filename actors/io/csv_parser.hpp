@@ -12,14 +12,21 @@ namespace troupe::io {
 /// What a parser must know of a table to read any of its blocks.
 struct csv_layout {
   csv_dialect dialect;
-  std::optional<std::uint64_t> label;        ///< The index of its column.
-  std::vector<std::uint64_t> categorical{};  ///< Columns in which even numbers are text.
+  std::vector<table_column> columns{};  ///< One for each of the dialect's names.
+  std::vector<std::string> labels{};    ///< As in a `table_schema`.
+
+  /// If set, these replace `ignore` and `keep` of the parser's settings.
+  std::optional<std::pair<std::string, std::string>> groups{};
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(dialect, label, categorical);
+    archive(dialect, columns, labels, groups);
   }
 };
+
+/// The position of a label's name, in any case.
+std::optional<std::size_t> find_label(const std::vector<std::string>& labels,
+                                      std::string_view name);
 
 /// Like `parse_examples`, for a block of a `csv_stream`. docs/formats.md gives the Vowpal Wabbit
 /// line that a row equals.

@@ -73,7 +73,8 @@ std::string csv_cell::value() const {
   return plain;
 }
 
-void csv_record::take(std::string_view& rest, char delimiter) {
+void csv_record::take(std::string_view& rest, csv_syntax syntax) {
+  const char delimiter = syntax.delimiter;
   cells.clear();
   has_quotes = false;
   fault = nullptr;
@@ -82,7 +83,7 @@ void csv_record::take(std::string_view& rest, char delimiter) {
     start = skip_padding(rest, start, delimiter);
     end = cell_end(rest, start, delimiter);
     csv_cell cell{rest.substr(start, end - start)};
-    if (cell.text.starts_with('"')) {
+    if (cell.text.starts_with('"') && syntax.quotes) {
       has_quotes = true;
       const std::size_t closing = closing_quote(rest, start + 1);
       const std::size_t after =
@@ -109,7 +110,7 @@ std::size_t csv_record::filled() const {
       std::ranges::count_if(cells, [](const csv_cell& cell) { return !cell.text.empty(); }));
 }
 
-std::size_t whole_records(std::string_view text, char delimiter, std::size_t enough) {
+std::size_t whole_records(std::string_view text, csv_syntax syntax, std::size_t enough) {
   csv_record record;
   std::size_t size = 0;
   std::size_t quote = text.find('"');
@@ -122,7 +123,7 @@ std::size_t whole_records(std::string_view text, char delimiter, std::size_t eno
       continue;
     }
     std::string_view rest = text.substr(size);
-    record.take(rest, delimiter);
+    record.take(rest, syntax);
     if (!record.complete)
       break;
     size += record.text.size();
@@ -131,7 +132,10 @@ std::size_t whole_records(std::string_view text, char delimiter, std::size_t eno
   return size;
 }
 
-quote_scan scan_quotes(std::string_view lines, char delimiter, bool inside) {
+quote_scan scan_quotes(std::string_view lines, csv_syntax syntax, bool inside) {
+  if (!syntax.quotes)
+    return {};
+  const char delimiter = syntax.delimiter;
   quote_scan scan{inside ? none : 0};
   // Here `at` is in a quoted cell, at the start of a cell, or on the separator before one.
   for (std::size_t at = 0;; inside = false) {

@@ -9,6 +9,12 @@
 
 namespace troupe::io {
 
+/// How cells are told apart.
+struct csv_syntax {
+  char delimiter = ',';
+  bool quotes = true;  ///< Otherwise a quote is a character like any other.
+};
+
 struct csv_cell {
   std::string_view text;  ///< Without padding and outer quotes. It points into the record.
   bool quoted = false;    ///< A quote in `text` is then written twice.
@@ -26,27 +32,32 @@ struct csv_record {
   const char* fault = nullptr;  ///< An opening quote that has no proper closing one.
 
   /// Takes the next record off the front of `rest`.
-  void take(std::string_view& rest, char delimiter);
+  void take(std::string_view& rest, csv_syntax syntax);
 
   /// How many cells are not empty.
   [[nodiscard]] std::size_t filled() const;
 };
 
 /// The size of the whole records at the start of `text`, stopping once it reaches `enough`.
-std::size_t whole_records(std::string_view text, char delimiter, std::size_t enough);
+std::size_t whole_records(std::string_view text, csv_syntax syntax, std::size_t enough);
 
 struct quote_scan {
   std::size_t first_record = 0;  ///< Where the first record starts, or `npos` if none does.
   bool ends_inside = false;      ///< Of a quoted cell.
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(first_record, ends_inside);
+  }
 };
 
 /// Follows the quotes in whole lines as `take` does. A line starts either a record or `inside` a
 /// quoted cell, so ranges that are scanned both ways can be chained afterwards.
-quote_scan scan_quotes(std::string_view lines, char delimiter, bool inside);
+quote_scan scan_quotes(std::string_view lines, csv_syntax syntax, bool inside);
 
 inline constexpr std::string_view unclosed_quote =
     "this quote is not closed at the end of a cell; write a quote in a cell as \"\", with quotes "
-    "around the cell";
+    "around the cell, or say --quote none if the file quotes no cells";
 
 /// `text` without the padding at its ends.
 std::string_view trimmed(std::string_view text);

@@ -43,7 +43,7 @@ std::optional<std::size_t> csv_stream::find_cut() {
   if (!detected_)
     detect();
   if (whole_ < block_size_) {
-    whole_ += whole_records(std::string_view{pending_}.substr(whole_), dialect_.delimiter,
+    whole_ += whole_records(std::string_view{pending_}.substr(whole_), dialect_.syntax(),
                             block_size_ - whole_);
   }
   if (whole_ >= block_size_)

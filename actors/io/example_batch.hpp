@@ -2,12 +2,15 @@
 
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include <troupe/buffer.hpp>
+
+#include "actors/io/table_schema.hpp"
 
 namespace troupe::io {
 
@@ -44,6 +47,18 @@ struct example_view {
   std::string_view tag;
 };
 
+/// What the reader of a table found out as it came to a block.
+struct table_news {
+  std::optional<table_schema> schema{};
+  std::vector<std::string> warnings{};
+  bool ends_file = false;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(schema, warnings, ends_file);
+  }
+};
+
 /// What a parser has to say about a block. Only the reader of all blocks in order knows where a
 /// block starts, so lines count from 1 within the block; 0 means none.
 struct block_notes {
@@ -55,14 +70,19 @@ struct block_notes {
   std::uint32_t skipped = 0;
   std::uint32_t zero_label_line = 0;   ///< The first label 0 that was read as -1.
   std::uint32_t numeric_tag_line = 0;  ///< The first unlabelled line whose tag looks like a label.
+  std::uint32_t totals_line = 0;  ///< A table's last row in the block, if it seems to hold totals.
+  std::uint32_t stray_line = 0;   ///< The first with text in a column that is mostly numbers.
+  std::string stray_cause{};
   std::uint32_t blank_lines = 0;
   std::string file;          ///< What messages call the file that the block is from.
   bool starts_file = false;  ///< Line numbers start again with this block.
+  table_news table{};
 
   template <class Archive>
   void serialize(Archive& archive) {
     archive(lines, text_bytes, bad_line, bad_column, bad_cause, skipped, zero_label_line,
-            numeric_tag_line, blank_lines, file, starts_file);
+            numeric_tag_line, totals_line, stray_line, stray_cause, blank_lines, file, starts_file,
+            table);
   }
 };
 

@@ -1,15 +1,12 @@
 #include "actors/io/input_files.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <filesystem>
 
 #include <fmt/format.h>
 
 #include <troupe/error.hpp>
-
-#include "base/spelling.hpp"
 
 namespace troupe::io {
 
@@ -25,14 +22,25 @@ std::pair<std::uint64_t, std::int64_t> stamp_of(const std::string& path) {
 
 input_file inspect(const std::string& path, const input_options& options) {
   input_file file{path, is_stream(path), options.tables.value_or(has_table_extension(path))};
+  file.undecided = !file.table && !options.tables && options.model.known;
   if (file.stream)
     return file;
-  std::array<char, byte_source::magic_size> start{};
-  const std::size_t count = base::read_fully(base::open_for_reading(path).get(),
-                                             std::as_writable_bytes(std::span{start}), path);
-  file.shared = !file.table && options.encoding.empty() && !is_encoded({start.data(), count});
+  std::string start(bytes_to_judge_by, '\0');
+  start.resize(base::read_fully(base::open_for_reading(path).get(),
+                                std::as_writable_bytes(std::span{start}), path));
+  file.shared = !file.table && !file.undecided && options.encoding.empty() &&
+                !is_encoded(std::string_view{start}.substr(0, byte_source::magic_size));
+  file.weighted_labels = file.shared && has_weighted_labels(start);
   std::tie(file.size, file.modified) = stamp_of(path);
   return file;
+}
+
+std::vector<input_file> inspect_all(const input_options& options) {
+  std::vector<input_file> files;
+  files.reserve(options.paths.size());
+  for (const std::string& path : options.paths)
+    files.push_back(inspect(path, options));
+  return files;
 }
 
 }  // namespace
@@ -55,17 +63,18 @@ bool has_table_extension(const std::string& path) {
 example_batch parse_block(const block_order& order, const input_file& file,
                           const block_file* shared, const parse_settings& settings) {
   const text_block block = order.text ? *order.text : shared->read(order.index);
-  example_batch batch =
-      order.layout ? parse_table(block, *order.layout, settings) : parse_examples(block, settings);
+  example_batch batch = order.layout ? parse_table(block, *order.layout, settings)
+                                     : parse_examples(block, settings, order.weighted_labels);
   batch.notes.file = display_name(file.path);
   batch.notes.starts_file = order.index == 0;
+  batch.notes.table = order.table;
   return batch;
 }
 
-input_files::input_files(input_options options) : options_{std::move(options)} {
-  for (const std::string& path : options_.paths)
-    files_.push_back(inspect(path, options_));
-}
+input_files::input_files(input_options options)
+    : options_{std::move(options)},
+      files_{inspect_all(options_)},
+      binder_{options_.columns, options_.model, std::ranges::all_of(files_, &input_file::table)} {}
 
 void input_files::start_at(input_position position) {
   if (position.files > files_.size()) {
@@ -79,17 +88,20 @@ void input_files::start_at(input_position position) {
 std::optional<block_order> input_files::next(std::chrono::milliseconds patience) {
   const input_file& file = files_[current_];
   block_order order{current_, index_};
-  if (!file.shared) {
-    if (file.table && !table_)
-      table_.emplace(byte_source{file.path, options_.encoding}, options_.csv);
-    else if (!file.table && !lines_)
-      lines_.emplace(byte_source{file.path, options_.encoding});
+  if (file.shared) {
+    weighted_labels_ = file.weighted_labels;
+  } else {
+    if (!table_ && !lines_ && !open_stream(file, patience))
+      return std::nullopt;
     order.text = table_ ? table_->next(patience) : lines_->next(patience);
     if (!order.text && index_ == 0 && file_finished())
       order.text = text_block::copy_of(0, "");
     if (order.text && table_)
-      order.layout = layout_of(table_->dialect());
+      describe_table(*table_, *order.text, order);
+    else if (order.text && index_ == 0)
+      weighted_labels_ = has_weighted_labels(order.text->text());
   }
+  order.weighted_labels = weighted_labels_;
   const bool found = file.shared || order.text;
   index_ += found ? 1 : 0;
   const bool wanted = found && order.index >= first_index_;
@@ -110,27 +122,38 @@ bool input_files::file_finished() const {
   return lines_ ? lines_->finished() : index_ * default_block_size >= files_[current_].size;
 }
 
-csv_layout input_files::layout_of(const csv_dialect& dialect) const {
-  const auto mistake = [&](const std::string& cause) {
-    return input_error{{display_name(files_[current_].path), dialect.header_line},
-                       fmt::format("{}; the columns are {}", cause, dialect.list_columns())};
-  };
-  const std::string& label = options_.csv.column;
-  csv_layout layout{dialect, label.empty() ? std::nullopt : dialect.find_column(label)};
-  if (dialect.names.empty())
-    return layout;
-  if (options_.needs_label && label.empty())
-    throw mistake("training needs --label COLUMN, to say which column to predict");
-  if (options_.needs_label && !layout.label)
-    throw mistake(fmt::format("there is no column {} for --label", base::quote(label)));
-  for (const std::string& wanted : options_.categorical) {
-    const std::optional<std::size_t> column = dialect.find_column(wanted);
-    if (!column || column == layout.label)
-      throw mistake(
-          fmt::format("no column of features is {}, for --categorical", base::quote(wanted)));
-    layout.categorical.push_back(*column);
+bool input_files::open_stream(const input_file& file, std::chrono::milliseconds patience) {
+  if (!undecided_)
+    undecided_.emplace(file.path, options_.encoding);
+  bool table = file.table;
+  if (file.undecided) {
+    const auto line = undecided_->peek_line(std::chrono::steady_clock::now() + patience);
+    if (!line)
+      return false;
+    table = parse_examples(text_block::copy_of(0, *line), {}, has_weighted_labels(*line))
+                .notes.bad_line > 0;
   }
-  return layout;
+  if (table)
+    table_.emplace(std::move(*undecided_), binder_.with_header(options_.csv));
+  else
+    lines_.emplace(std::move(*undecided_));
+  undecided_.reset();
+  return true;
+}
+
+void input_files::describe_table(const csv_stream& table, const text_block& block,
+                                 block_order& order) {
+  std::string_view rows = block.text();
+  if (index_ == 0) {
+    rows.remove_prefix(table.dialect().data_start);
+    binder_.open(display_name(files_[current_].path), table.dialect(), rows);
+  }
+  if (index_ < first_index_)
+    return;
+  binder_.find_labels(rows);
+  order.layout = binder_.layout();
+  order.table = binder_.take_news();
+  order.table.ends_file = table.finished();
 }
 
 void input_files::check_unchanged() const {

@@ -9,6 +9,7 @@
 #include "actors/io/csv_parser.hpp"
 #include "actors/io/csv_stream.hpp"
 #include "actors/io/input_position.hpp"
+#include "actors/io/table_binder.hpp"
 #include "actors/io/text_blocks.hpp"
 
 namespace troupe::io {
@@ -23,22 +24,24 @@ struct input_options {
   std::vector<std::string> paths;
   std::optional<bool> tables;  ///< Whether all files are CSV. If not set, their names tell.
   std::string encoding;
-  csv_options csv;  ///< Its `column` is the label.
-  std::vector<std::string> categorical;
-  bool needs_label = false;
+  csv_options csv;
+  column_flags columns;
+  table_expectations model;
 };
 
 struct input_file {
   std::string path;
   bool stream = false;
   bool table = false;
-  bool shared = false;  ///< Plain text, so each parser can read its own blocks.
+  bool undecided = false;        ///< It is a table if it does not start with an example.
+  bool weighted_labels = false;  ///< Known only if it is shared.
+  bool shared = false;           ///< Plain text, so each parser can read its own blocks.
   std::uint64_t size = 0;
   std::int64_t modified = 0;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(path, stream, table, shared, size, modified);
+    archive(path, stream, table, undecided, weighted_labels, shared, size, modified);
   }
 };
 
@@ -48,10 +51,12 @@ struct block_order {
   std::uint64_t index = 0;         ///< Within the file.
   std::optional<text_block> text;  ///< Absent if the file is shared.
   std::optional<csv_layout> layout;
+  table_news table{};
+  bool weighted_labels = false;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(file, index, text, layout);
+    archive(file, index, text, layout, table, weighted_labels);
   }
 };
 
@@ -86,14 +91,19 @@ class input_files {
   void start_at(input_position position = {});
 
  private:
-  [[nodiscard]] csv_layout layout_of(const csv_dialect& dialect) const;
+  /// Returns false if `patience` ran out first.
+  bool open_stream(const input_file& file, std::chrono::milliseconds patience);
+  void describe_table(const csv_stream& table, const text_block& block, block_order& order);
   [[nodiscard]] bool file_finished() const;
 
   input_options options_;
   std::vector<input_file> files_;
+  table_binder binder_;
   std::size_t current_ = 0;
   std::uint64_t index_ = 0;
   std::uint64_t first_index_ = 0;  // The blocks of this file before it are passed over.
+  bool weighted_labels_ = false;
+  std::optional<byte_source> undecided_;  // Until its first line shows its format.
   std::optional<block_stream> lines_;
   std::optional<csv_stream> table_;
 };

@@ -41,7 +41,9 @@ void refuse_stray_bytes(std::string_view text) {
 
 class parser : batch_builder {
  public:
-  example_batch parse(const text_block& block, const parse_settings& settings) {
+  example_batch parse(const text_block& block, const parse_settings& settings,
+                      bool weighted_labels) {
+    weighted_labels_ = weighted_labels;
     begin_batch(block.text().size(), settings);
     parse_lines(block.text());
     return finish_batch(block.index);
@@ -80,7 +82,8 @@ class parser : batch_builder {
       return;
     }
     end_ = line.data() + line.size();
-    if (const std::size_t bar = line.find('|'); bar != std::string_view::npos) {
+    if (const std::size_t bar = line.find('|');
+        bar != std::string_view::npos && !has_comment(line.substr(0, bar))) {
       parse_header(line.substr(0, bar));
       parse_namespaces(line.data() + bar);
     } else {
@@ -90,6 +93,19 @@ class parser : batch_builder {
       parse_libsvm(line);
     }
     finish_example(line.data());
+  }
+
+  /// Whether the text before a line's first bar is LIBSVM with a comment. In a header, only the tag
+  /// or a row name can start with `#`.
+  static bool has_comment(std::string_view header) {
+    std::size_t at = header.find('#');
+    while (at != std::string_view::npos && at > 0 && !is_blank(header[at - 1]))
+      at = header.find('#', at + 1);
+    if (at == std::string_view::npos)
+      return false;
+    return header.substr(0, at).find(':') != std::string_view::npos ||
+           (header.find(' ', at) != std::string_view::npos &&
+            header.find('\t', at) == std::string_view::npos);
   }
 
   // Headers
@@ -271,7 +287,8 @@ class parser : batch_builder {
     return std::isnan(value) ? 0 : value;
   }
 
-  /// A line without `|`: `[LABEL] [qid:N] INDEX:VALUE... [# comment]`, or a label and a tag.
+  /// A line without `|`: `[LABEL[:IMPORTANCE]] [qid:N] INDEX:VALUE... [# comment]`, or a label and
+  /// a tag.
   void parse_libsvm(std::string_view line) {
     const std::uint32_t first_feature = features_;
     std::string_view rest = line;
@@ -280,6 +297,12 @@ class parser : batch_builder {
       if (word.empty() || word.front() == '#')
         break;
       const std::size_t colon = word.find(':');
+      if (first && weighted_labels_ && colon != std::string_view::npos &&
+          to_number(word.substr(0, colon))) {
+        parse_header_number(word.substr(0, colon), 0);
+        parse_header_number(word.substr(colon + 1), 1);
+        continue;
+      }
       if (colon != std::string_view::npos && colon > 0 &&
           std::all_of(word.begin(), word.begin() + colon, is_digit))
         add_indexed(word, colon);
@@ -315,18 +338,34 @@ class parser : batch_builder {
   }
 
   const char* end_ = nullptr;  // Of the line being parsed.
+  bool weighted_labels_ = false;
 };
 
 }  // namespace
 
-example_batch parse_examples(const text_block& block, const parse_settings& settings) {
+bool has_weighted_labels(std::string_view start) {
+  start = start.substr(0, bytes_to_judge_by);
+  while (!start.empty()) {
+    const std::string_view line = start.substr(0, start.find('\n'));
+    start.remove_prefix(std::min(line.size() + 1, start.size()));
+    const std::size_t end = line.find_first_not_of("0123456789.", 1);
+    if ((line.starts_with('-') || line.starts_with('+')) && end > 1 && end != line.npos &&
+        line[end] == ':' && line.substr(0, line.find('#')).find('|') == line.npos)
+      return true;
+  }
+  return false;
+}
+
+example_batch parse_examples(const text_block& block, const parse_settings& settings,
+                             bool weighted_labels) {
   // Behind a pointer, or each use of a member would look up the thread's storage again.
   thread_local const auto scratch = std::make_unique<parser>();
-  return scratch->parse(block, settings);
+  return scratch->parse(block, settings, weighted_labels);
 }
 
 example_batch parse_example(std::string_view line, const parse_settings& settings) {
-  example_batch batch = parse_examples(text_block::copy_of(0, line), settings);
+  example_batch batch =
+      parse_examples(text_block::copy_of(0, line), settings, has_weighted_labels(line));
   if (batch.notes.bad_line > 0)
     throw input_error{fmt::format("column {}: {}", batch.notes.bad_column, batch.notes.bad_cause)};
   if (batch.size() != 1)

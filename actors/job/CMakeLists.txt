@@ -1,5 +1,5 @@
 troupe_library(job
-  candidate.cpp stuck_watch.cpp
+  candidate.cpp ordering.cpp starter.cpp stuck_watch.cpp
   file_clashes.cpp job.cpp job_actor.cpp job_file.cpp options.cpp overrides.cpp parameters.cpp
   plan.cpp registry.cpp runner.cpp settings.cpp toml_text.cpp wiring.cpp overseer.cpp
   checkpoint/checkpointer.cpp checkpoint/folder.cpp checkpoint/identity.cpp checkpoint/manifest.cpp

@@ -7,6 +7,7 @@
 #include <troupe/task_kind.hpp>
 
 #include "actors/job/parameters.hpp"
+#include "base/resources.hpp"
 #include "base/spelling.hpp"
 
 namespace troupe {
@@ -74,6 +75,8 @@ std::vector<evaluation> evaluator::operator()(std::span<const candidate> candida
   } catch (const input_error&) {
     throw;
   } catch (...) {
+    if (base::machine_is_at_fault())
+      throw;
     results.assign(candidates.size(), evaluation::failed_with(failure::current().message));
   }
   if (results.size() != candidates.size()) {

@@ -6,6 +6,7 @@
 
 #include <troupe/task_kind.hpp>
 
+#include "actors/job/ordering.hpp"
 #include "actors/job/parameters.hpp"
 
 namespace troupe::jobs {
@@ -80,6 +81,13 @@ void refuse_file_clashes(const job& wanted, const std::vector<planned_actor>& pl
     if (use->path == "-" && other != use)
       refuse_shared(*use, *other, "read standard input");
   }
+  for (const planned_actor& actor : plan) {
+    if (actor.type->other_inputs) {
+      for (const value& path : actor.type->other_inputs(actor.parameters))
+        inputs.push_back({path.as<std::string>(), fmt::format("an input of '{}'", actor.name),
+                          path.where, &actor});
+    }
+  }
   for (const std::string& plugin : wanted.options.plugins)
     inputs.push_back({plugin, "a plug-in"});
   if (const place& origin = wanted.actors.front().where; origin.line != 0)
@@ -95,7 +103,10 @@ void refuse_file_clashes(const job& wanted, const std::vector<planned_actor>& pl
     for (const file_use& input : inputs) {
       // An actor may update its own file, since outputs replace nothing until the job is done.
       const bool own = use->actor != nullptr && input.actor == use->actor;
-      if (!own && same_file(use->path, input.path)) {
+      const bool handed_on =
+          use->actor != nullptr && input.actor != nullptr &&
+          starts_after(plan, input.actor - plan.data(), use->actor - plan.data());
+      if (!own && !handed_on && same_file(use->path, input.path)) {
         throw input_error{use->where, fmt::format("{} would overwrite '{}', which is {}", use->role,
                                                   input.path, input.role)};
       }

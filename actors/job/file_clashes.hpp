@@ -19,7 +19,8 @@ struct file_use {
 std::vector<file_use> uses_of(const std::vector<planned_actor>& plan, parameter::type direction);
 
 /// Throws `input_error` if a run would lose data: two outputs are one file, two inputs share
-/// standard input, or an output is another actor's input, a plug-in or the job file.
+/// standard input, or an output is a plug-in, the job file, or the input of another actor that does
+/// not wait for it.
 void refuse_file_clashes(const job& wanted, const std::vector<planned_actor>& plan);
 
 }  // namespace troupe::jobs

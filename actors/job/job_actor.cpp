@@ -186,7 +186,7 @@ void job_actor::print(std::string_view text) const {
 atomic_file& job_actor::create_output(const std::string& path) const {
   atomic_file file{path};
   const std::lock_guard lock{context_.run->mutex};
-  return context_.run->outputs.emplace_back(std::move(file));
+  return context_.run->outputs[context_.actor].emplace_back(std::move(file));
 }
 
 }  // namespace troupe

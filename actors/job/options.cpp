@@ -68,7 +68,8 @@ void apply_table(runtime_options& options, const value::table& given) {
                         {.name = "slow_handler", .holds = real, .least = 0.001, .most = year},
                         {.name = "drain_timeout", .holds = real, .least = 0.001, .most = year},
                         {.name = "stall_timeout", .holds = real, .least = 0.1, .most = year},
-                        {.name = "max_throughput", .holds = integer, .least = 1}},
+                        {.name = "max_throughput", .holds = integer, .least = 1},
+                        {.name = "fail_on_unhandled", .holds = boolean}},
                        given, "[runtime]", {});
   if (chosen.given("threads"))
     options.threads = chosen.get<unsigned>("threads");
@@ -83,6 +84,8 @@ void apply_table(runtime_options& options, const value::table& given) {
     options.stall_timeout = runtime_options::seconds{chosen.get<double>("stall_timeout")};
   if (chosen.given("max_throughput"))
     options.max_throughput = chosen.get<std::size_t>("max_throughput");
+  if (chosen.given("fail_on_unhandled"))
+    options.fail_on_unhandled = chosen.get<bool>("fail_on_unhandled");
 }
 
 value::table to_table(const job_options& options) {
@@ -125,6 +128,8 @@ value::table to_table(const runtime_options& options) {
     keys["stall_timeout"] = options.stall_timeout.count();
   if (options.max_throughput != usual.max_throughput)
     keys["max_throughput"] = std::min<std::size_t>(options.max_throughput, INT64_MAX);
+  if (options.fail_on_unhandled)
+    keys["fail_on_unhandled"] = true;
   return keys;
 }
 

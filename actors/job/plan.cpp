@@ -9,6 +9,7 @@
 #include <troupe/candidate.hpp>
 
 #include "actors/job/file_clashes.hpp"
+#include "actors/job/ordering.hpp"
 #include "actors/job/parameters.hpp"
 #include "actors/job/registry.hpp"
 #include "actors/job/toml_text.hpp"
@@ -152,9 +153,12 @@ planned_actor plan_alone(const actor_spec& actor, const job_options& options,
                                                base::quote(actor.name))};
   }
   const kind& type = kind_of(actor);
+  std::vector<std::string> others{wiring_keys.begin(), wiring_keys.end()};
+  if (takes_after(type))
+    others.emplace_back("after");
   settings parameters =
       check_parameters(type.parameters, actor.keys, fmt::format("kind '{}'", type.name),
-                       actor.where, {wiring_keys.begin(), wiring_keys.end()});
+                       actor.where, std::move(others));
   parameters.attach(actor.attached);
   const device_choice device = device_of(actor, type);
   std::vector<int> ranks = place_actor(actor, type, node_of_rank);
@@ -365,6 +369,7 @@ std::vector<planned_actor> make_plan(const job& wanted, std::span<const int> nod
     plan.push_back(plan_alone(actor, wanted.options, node_of_rank));
   }
   connector{wanted, plan}.connect();
+  plan_order(wanted, plan);
   refuse_file_clashes(wanted, plan);
   check_checkpoints(wanted, plan);
   return plan;

@@ -26,6 +26,7 @@ struct planned_actor {
   std::vector<std::vector<port_address>> inputs;  ///< The sources of each of the kind's inputs.
   std::vector<std::optional<std::size_t>> uses;   ///< The actor behind each of the kind's calls.
   device_choice device = device_choice::automatic;
+  std::vector<std::size_t> after{};  ///< The actors that must be done before it starts.
 };
 
 /// Loads the job's plug-ins and checks everything, in the order of `job::actors`. `node_of_rank`

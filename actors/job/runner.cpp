@@ -62,9 +62,10 @@ class runner {
       host_.agree([this] { spawn(); });
       node_.settle(collective::quiesce, [this] { perform(); });
       run_->stopping = true;
-      // No file is replaced before all of them, on all ranks, are safely on disk.
-      host_.agree([this] { std::ranges::for_each(run_->outputs, &atomic_file::sync); });
-      host_.agree([this] { std::ranges::for_each(run_->outputs, &atomic_file::commit); });
+      std::set<std::size_t> actors;
+      for (const auto& [index, actor] : local_)
+        actors.insert(index);
+      jobs::commit_outputs(*run_, actors);
     } catch (const error&) {
       clean_up(failure::current());
       if (observer_)
@@ -88,23 +89,23 @@ class runner {
       if (here == planned.ranks.end())
         continue;
       const auto instance = static_cast<std::size_t>(here - planned.ranks.begin());
-      ++run_->unfinished;
+      run_->waiting.insert(actor);
       local_[actor] = planned.type->spawn(host_.system(), {run_, actor, instance});
     }
   }
 
   void perform() {
-    const auto by_rank = host_.all_gather(local_);
+    // A gathered actor that no other rank watches would keep its memory until the next run.
+    const auto by_rank = host_.size() > 1 ? host_.all_gather(local_) : std::vector{local_};
     jobs::cast everyone;
     for (std::size_t actor = 0; actor < run_->plan.size(); ++actor) {
       auto& instances = everyone.instances.emplace_back();
       for (const int rank : run_->plan[actor].ranks)
         instances.push_back(by_rank[rank].at(actor));
     }
-    for (const auto& [index, actor] : local_)
-      caf::anon_send(actor, everyone);
     try {
-      jobs::overseer{*run_, checkpoints_ ? &*checkpoints_ : nullptr}.watch(local_);
+      jobs::starter order{*run_, local_, std::move(everyone)};
+      jobs::overseer{*run_, order, checkpoints_ ? &*checkpoints_ : nullptr}.watch(local_);
     } catch (const std::exception&) {
       node_.fail(failure::current());
       stop_actors();
@@ -126,6 +127,9 @@ class runner {
       });
     } catch (const error&) {  // NOLINT(bugprone-empty-catch): the caller rethrows the cause.
     }
+    // Actors that hold handles to each other are never destroyed, and would keep these files.
+    if (node_.is_idle())
+      run_->outputs.clear();
   }
 
   /// The job's own failure matters more than one in writing about it.

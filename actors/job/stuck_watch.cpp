@@ -29,20 +29,19 @@ std::string name_ranks(const std::vector<int>& ranks) {
 stuck_watch::reading stuck_watch::read() {
   const clock::time_point now = clock::now();
   const std::chrono::duration<double> step = now - std::exchange(last_reading_, now);
-  return {cluster::node::of(run_.host).activity_so_far(), std::min(step, longest_step).count()};
+  const bool working = run_.outside_work > 0;
+  cluster::activity activity = cluster::node::of(run_.host).activity_so_far();
+  activity.pending |= working;
+  return {activity, std::min(step, longest_step).count()};
 }
 
 void stuck_watch::judge(const std::vector<reading>& all) {
   cluster::activity total;
-  for (const reading& each : all) {
-    total.pending |= each.activity.pending;
-    total.steps += each.activity.steps;
-    total.sent += each.activity.sent;
-    total.received += each.activity.received;
-  }
+  for (const reading& each : all)
+    total.add(each.activity);
   const bool unchanged = std::exchange(last_total_, total) == total;
   const bool overlooked = std::exchange(overlooking_, false);
-  if (total.pending || total.sent != total.received || !(unchanged || overlooked))
+  if (!total.is_still() || !(unchanged || overlooked))
     still_seconds_ = 0;
   else if (unchanged)
     still_seconds_ += all.front().seconds;
@@ -80,7 +79,19 @@ std::map<std::size_t, std::string> stuck_watch::ask_actors() const {
   };
   cluster::node& node = cluster::node::of(run_.host);
   const auto shared = std::make_shared<tray>();
+  std::unique_lock run_lock{run_.mutex};
+  for (const std::size_t index : run_.waiting) {
+    std::vector<std::string_view> names;
+    for (const std::size_t earlier : run_.plan[index].after)
+      names.push_back(run_.plan[earlier].name);
+    shared->answers[index] = fmt::format("the end of '{}'", fmt::join(names, "', '"));
+  }
+  run_lock.unlock();
+  const std::map<std::size_t, std::string> unstarted = shared->answers;
+  shared->count = unstarted.size();
   for (const auto& [index, actor] : actors_) {
+    if (unstarted.contains(index))
+      continue;
     caf::anon_send(actor, wait_query{[shared, &node, position = index](std::string waits) {
                      const std::lock_guard lock{shared->mutex};
                      shared->answers[position] = std::move(waits);

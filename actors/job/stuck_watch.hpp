@@ -34,6 +34,9 @@ class stuck_watch {
   /// Collective, with the same readings on all ranks. Throws `error` if the job is stuck.
   void judge(const std::vector<reading>& all);
 
+  /// Whether nothing was going on at the last readings.
+  [[nodiscard]] bool is_suspicious() const { return last_total_.is_still(); }
+
   /// What the actors have done since the last reading was a checkpoint, and so no progress.
   void overlook_checkpoint() { overlooking_ = true; }
 

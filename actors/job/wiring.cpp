@@ -177,6 +177,10 @@ void job_actor::wiring::mark_outputs() {
 void job_actor::wiring::finish() {
   done_ = true;
   mark_outputs<end_atom>();
+  {
+    const std::lock_guard lock{run_.mutex};
+    run_.done.insert(self_.context_.actor);
+  }
   --run_.unfinished;
   cluster::node::of(run_.host).notify();
 }

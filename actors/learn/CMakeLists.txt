@@ -1,7 +1,7 @@
 # The algorithms, which know nothing of actors.
 troupe_library(linear INTERNAL
   averaging.cpp delay_ring.cpp shard.cpp sharded_learner.cpp readable_model.cpp
-  interactions.cpp linear_learner.cpp model_file.cpp score_keeper.cpp settings.cpp weights.cpp
+  interactions.cpp linear_learner.cpp model_file.cpp model_table.cpp score_keeper.cpp settings.cpp weights.cpp
   PUBLIC Troupe::io
   PRIVATE fmt::fmt FastFloat::fast_float PkgConfig::xxhash)
 

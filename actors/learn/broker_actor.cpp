@@ -14,6 +14,7 @@
 #include "actors/learn/broker_parameters.hpp"
 #include "actors/learn/delay_ring.hpp"
 #include "actors/learn/kinds.hpp"
+#include "actors/learn/model_table.hpp"
 #include "actors/learn/parameters.hpp"
 #include "actors/learn/pass_tracker.hpp"
 #include "actors/learn/protocol.hpp"
@@ -49,7 +50,13 @@ class broker_actor : public job_actor {
     on_pause(pause, [this] { go_on(); });
     on_save([this](const checkpoint_writer& out) {
       so_far_.elapsed = std::chrono::steady_clock::now() - started_;
-      offload(writing_, [this, out] { save_broker(out, so_far_, state()); }, [] {});
+      offload(
+          writing_,
+          [this, out] {
+            save_broker(out, so_far_, state());
+            save_tables(out, tables_);
+          },
+          [] {});
     });
     send(learners_.front(), describe_atom::value, wants_raw());
     return {
@@ -99,11 +106,14 @@ class broker_actor : public job_actor {
          open("readable_model", model_.paths.readable), open("invert_hash", model_.paths.named)},
         has_passes(), [this](std::string_view text) { print(text); });
     flow_ = {parameters().get<std::size_t>("window") << 20, settings_.kept_scores(wants_raw())};
-    if (const std::optional<checkpoint_reader> in = resumed())
+    tables_ = model_.tables;
+    if (const std::optional<checkpoint_reader> in = resumed()) {
       so_far_ = load_progress(*in);
+      load_tables(*in, tables_);
+    }
     // Only a dealer answers, so a second answer means a second reader.
     for (const caf::actor& reader : sources("examples"))
-      send(reader, reading_order{model_.chosen, model_.training, has_passes(), names_.has_value(),
+      send(reader, reading_order{model_.chosen, tables_, has_passes(), names_.has_value(),
                                  so_far_.position});
   }
 
@@ -120,6 +130,8 @@ class broker_actor : public job_actor {
       throw input_error{"a learn.broker takes its examples from only one learn.reader"};
     log_.emplace(input.name, model_.training);
     scores_.emplace(settings_, wants("predictions"), wants_raw());
+    if (tables_.known)
+      scores_->name_labels(tables_.known->labels);
     progress(fmt::format("Reading datafile = {}\n{}", input.name, scores_->heading()));
     started_ = std::chrono::steady_clock::now() - so_far_.elapsed;
     if (const std::optional<checkpoint_reader> in = resumed())
@@ -229,6 +241,7 @@ class broker_actor : public job_actor {
          results = std::move(results)] {
           for (const std::string& warning : log_->add(batch.notes))
             warn(warning);
+          note_schema(batch.notes.table.schema);
           if (names_ && first_pass)
             names_->add(batch);
           const report_text text = scores_->add(batch, results);
@@ -247,6 +260,20 @@ class broker_actor : public job_actor {
           end_pass_if_scored();
           settle_if_still();
         });
+  }
+
+  /// A batch from the cache brings the schema of its own time again.
+  void note_schema(const std::optional<io::table_schema>& found) {
+    if (found && (!tables_.known || found->revision() > tables_.known->revision())) {
+      tables_.known = found;
+      scores_->name_labels(found->labels);
+    }
+  }
+
+  void begin_model() {
+    const model_settings kept =
+        tables_.known ? with_groups_left(settings_, tables_.selection, *tables_.known) : settings_;
+    outputs_.begin_model(kept.list(), state_, tables_.known, names_);
   }
 
   void plot_loss() const {
@@ -287,9 +314,7 @@ class broker_actor : public job_actor {
                       log_->name(), period));
     verdict_ = passes_->end_pass(holdout_loss);
     if (verdict_.keep_model && model_.paths.any())
-      offload(
-          writing_, [this] { outputs_.begin_model(model_.chosen, state_, names_); },
-          [this] { ask_for_slots(0); });
+      offload(writing_, [this] { begin_model(); }, [this] { ask_for_slots(0); });
     else
       continue_or_conclude();
   }
@@ -336,7 +361,7 @@ class broker_actor : public job_actor {
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - started_;
     progress(scores_->summary(*log_, elapsed.count()));
     if (log_->skipped() > 0)
-      warn(fmt::format("{}: bad lines skipped: {}", log_->name(), log_->skipped()));
+      warn(log_->skipped_warning());
     if (scores_->diverged() > 0)
       warn(
           fmt::format("the weights overflowed, so {} predictions were NaN and count as 0; train "
@@ -389,6 +414,7 @@ class broker_actor : public job_actor {
   std::optional<input_log> log_;
   std::optional<score_keeper> scores_;
   std::optional<name_book> names_;
+  io::table_expectations tables_;
   training_outputs outputs_;
 };
 

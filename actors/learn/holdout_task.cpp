@@ -9,6 +9,7 @@
 #include "actors/job/parameters.hpp"
 #include "actors/learn/broker_parameters.hpp"
 #include "actors/learn/kinds.hpp"
+#include "actors/learn/model_table.hpp"
 #include "actors/learn/parameters.hpp"
 #include "actors/learn/parsed_data.hpp"
 #include "actors/learn/pass_tracker.hpp"
@@ -101,6 +102,7 @@ struct trial {
     }
     const settings all = jobs::check_parameters(tunable(), keys, "task 'learn.holdout'", {});
     model = model_settings::from(given_settings(all));
+    selection = selection_in(given_settings(all));
     if (model.ftrl && all.given("decay_learning_rate"))
       throw setting_error{"decay_learning_rate", "decay_learning_rate has no effect with ftrl"};
     decay = all.get<double>("decay_learning_rate");
@@ -109,6 +111,7 @@ struct trial {
   }
 
   model_settings model;
+  io::feature_selection selection;
   pass_tracker::rules rules;
   double decay = 1;
 };
@@ -178,8 +181,9 @@ void check(const settings& fixed, const std::vector<variable>& variables) {
 
 evaluation train(const settings& fixed, const trial& chosen, parsed_data& data,
                  const std::atomic<bool>& cancelled) {
-  const parsed_data::batches examples = data.for_model(chosen.model, cancelled);
+  const parsed_data::batches examples = data.for_model(chosen.model, chosen.selection, cancelled);
   linear_learner learner{chosen.model};
+  learner.products().stop_on(cancelled);
   score_keeper scores{chosen.model, false, false};
   // On the stack, GCC 12 takes its empty optional for an uninitialized number.
   const auto passes = std::make_unique<pass_tracker>(chosen.rules);
@@ -207,9 +211,9 @@ evaluation train(const settings& fixed, const trial& chosen, parsed_data& data,
 
 evaluator prepare(const settings& fixed) {
   check_data(fixed);
-  return {[fixed, data = std::make_shared<parsed_data>(fixed)](
-              std::span<const candidate> candidates,
-              const std::atomic<bool>& cancelled) -> std::vector<evaluation> {
+  const auto data = std::make_shared<parsed_data>(fixed);
+  const auto run = [fixed, data](std::span<const candidate> candidates,
+                                 const std::atomic<bool>& cancelled) -> std::vector<evaluation> {
     const candidate& point = candidates.front();
     try {
       const trial chosen{fixed, point.variables ? *point.variables : std::vector<variable>{},
@@ -219,7 +223,8 @@ evaluator prepare(const settings& fixed) {
       // The check varies one setting at a time, so some combinations show only now.
       return {evaluation::failed_with(conflict.what())};
     }
-  }};
+  };
+  return {.run = run, .warnings = [data] { return data->warnings(); }};
 }
 
 }  // namespace

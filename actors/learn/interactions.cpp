@@ -79,6 +79,8 @@ interactions::interactions(std::vector<std::string> terms, std::size_t capacity)
 void interactions::load(const io::example_view& example) {
   if (terms_.empty())
     return;
+  if (cancelled_ != nullptr && cancelled_->load(std::memory_order_relaxed))
+    throw error{"the job was cancelled"};
   std::bitset<256> present;
   for (const io::segment& part : example.segments) {
     present[part.group] = true;

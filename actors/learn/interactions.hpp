@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <bitset>
 #include <cstdint>
 #include <functional>
@@ -22,6 +23,9 @@ class interactions {
   static constexpr std::size_t lookahead = 32;
 
   explicit interactions(std::vector<std::string> terms, std::size_t capacity = 1 << 16);
+
+  /// Makes `load` throw `error` once the flag is set, since one batch can take many minutes.
+  void stop_on(const std::atomic<bool>& cancelled) { cancelled_ = &cancelled; }
 
   /// Turns to an example, which must outlive the passes over it.
   void load(const io::example_view& example);
@@ -63,6 +67,7 @@ class interactions {
   std::vector<float> values_;
   std::size_t size_ = 0;
   bool complete_ = false;
+  const std::atomic<bool>* cancelled_ = nullptr;
 };
 
 }  // namespace troupe::learn

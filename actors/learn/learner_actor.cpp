@@ -10,6 +10,7 @@
 #include "actors/job/parameters.hpp"
 #include "actors/learn/averaging.hpp"
 #include "actors/learn/kinds.hpp"
+#include "actors/learn/model_table.hpp"
 #include "actors/learn/parameters.hpp"
 #include "actors/learn/protocol.hpp"
 #include "actors/learn/shard.hpp"
@@ -67,7 +68,7 @@ class learner_actor : public job_actor {
   caf::message_handler start() override {
     on_save([this](const checkpoint_writer& out) { save(out); });
     return {
-        [this](settle_atom) { send(broker_, settle_atom::value); },
+        [this](settle_atom) { send(broker(), settle_atom::value); },
         [this](describe_atom, bool wants_raw) { describe(wants_raw); },
         [this](const io::example_batch& batch) { feed_shards(batch); },
         [this](const ring_feedback& feedback) { feed_shards(feedback); },
@@ -99,10 +100,12 @@ class learner_actor : public job_actor {
     std::optional<group_member> replicas;
   };
 
+  [[nodiscard]] caf::actor broker() const { return caf::actor_cast<caf::actor>(broker_); }
+
   template <class Work>
   void answer(const part& worker, Work work) {
     offload(worker.work, std::move(work),
-            [this](auto result) { send(broker_, std::move(result)); });
+            [this](auto result) { send(broker(), std::move(result)); });
   }
 
   [[nodiscard]] std::string path(std::string_view name) const {
@@ -112,7 +115,7 @@ class learner_actor : public job_actor {
   void describe(bool wants_raw) {
     if (broker_)
       throw input_error{"a learn.learner can serve only one learn.broker"};
-    broker_ = caf::actor_cast<caf::actor>(current_sender());
+    broker_ = current_sender()->address();
     wants_raw_ = wants_raw;
     offload(
         priority::high, [this] { return prepare(); },
@@ -121,7 +124,7 @@ class learner_actor : public job_actor {
             if (each.whole && model.parts > 1)
               each.replicas.emplace(this, std::string{"replicas of "} + name(), number,
                                     model.parts);
-          send(broker_, model);
+          send(broker(), model);
         });
   }
 
@@ -134,7 +137,7 @@ class learner_actor : public job_actor {
     if (parameters().has("initial_regressor"))
       saved.emplace(initial);
     const model_settings chosen =
-        saved ? saved->chosen().continued_with(given, initial) : model_settings::from(given);
+        saved ? saved->continued_with(given) : model_settings::from(given);
     check_average(parameters(), chosen);
     training_ = !parameters().get<bool>("testonly");
 
@@ -148,17 +151,26 @@ class learner_actor : public job_actor {
         added.range = std::make_unique<shard>(chosen, number, training_);
       else
         added.whole = std::make_unique<linear_learner>(chosen);
+      (added.range ? added.range->products() : added.whole->products()).stop_on(cancelled());
       parts_.emplace(number, std::move(added));
     }
     if (const std::optional<checkpoint_reader> in = resumed(); in && training_)
       load(*in);
     else if (saved)
       load(*saved);
+    io::table_expectations tables = expectations_of(chosen, training_);
+    if (saved) {
+      tables.known = saved->table();
+      tables.verbatim = !tables.known;
+    } else {
+      tables.selection = selection_in(given);
+    }
     return {chosen.list(),
             saved ? saved->state() : setting_list{},
             training_,
             count,
-            {path("final_regressor"), path("readable_model"), path("invert_hash")}};
+            {path("final_regressor"), path("readable_model"), path("invert_hash")},
+            std::move(tables)};
   }
 
   /// Every instance reads the whole file once, and keeps the slots of its own parts.
@@ -202,7 +214,7 @@ class learner_actor : public job_actor {
   void feed_shards(const Input& input) {
     for (auto& [number, each] : parts_) {
       // Predictions leave as they are made, so that their feedback is back before it is needed.
-      const auto work = [&worker = *each.range, input, broker = broker_] {
+      const auto work = [&worker = *each.range, input, broker = broker()] {
         worker.add(input);
         while (auto partial = worker.advance())
           caf::anon_send(broker, std::move(*partial));
@@ -265,7 +277,7 @@ class learner_actor : public job_actor {
       state = ended.range->saved_state();
     else if (ended.number == 0)
       state = ended.whole->saved_state();
-    send(broker_, end_pass_atom::value, std::move(state));
+    send(broker(), end_pass_atom::value, std::move(state));
   }
 
   static std::span<slot> table_of(part& owner) {
@@ -279,7 +291,7 @@ class learner_actor : public job_actor {
     return {shared_array<stored_slot>::copy_of(used_slots(first, piece)), first + piece.size()};
   }
 
-  caf::actor broker_;
+  caf::actor_addr broker_;  // Weak, or the two would keep each other alive after the job.
   bool training_ = false;
   bool wants_raw_ = false;
   std::map<std::uint32_t, part> parts_;

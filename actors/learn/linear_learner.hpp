@@ -73,6 +73,8 @@ class linear_learner {
   weights& table() { return weights_; }
   [[nodiscard]] const weights& table() const { return weights_; }
 
+  interactions& products() { return interactions_; }
+
  private:
   /// Calls `visit(io::feature_span)` with the example's own features, then its interactions.
   template <class Visit>

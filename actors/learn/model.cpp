@@ -109,6 +109,7 @@ struct model::state {
 
   learn::model_settings chosen;
   io::parse_settings parsing;
+  std::optional<io::table_schema> table;         // Kept for `save`.
   std::unique_ptr<learn::linear_learner> whole;  // Exactly one of these two is set.
   std::unique_ptr<learn::sharded_learner> sharded;
 };
@@ -131,7 +132,8 @@ model model::from_flags(std::string_view flags) {
 
 model model::load(const std::string& path, const options& added) {
   learn::model_reader reader{path};
-  auto made = std::make_unique<state>(reader.chosen().continued_with(added, path));
+  auto made = std::make_unique<state>(reader.continued_with(added));
+  made->table = reader.table();
   if (made->chosen.shards > 0)
     made->sharded = std::make_unique<learn::sharded_learner>(reader, made->chosen);
   else
@@ -158,7 +160,7 @@ model::prediction model::learn(const example& given) {
 void model::save(const std::string& path) const {
   const learn::linear_learner& learner = state_->unsharded("save");
   atomic_file file{path};
-  learn::save_model(learner, [&](std::string_view bytes) { file.write(bytes); });
+  learn::save_model(learner, [&](std::string_view bytes) { file.write(bytes); }, state_->table);
   file.commit();
 }
 

@@ -9,6 +9,8 @@
 
 #include <troupe/error.hpp>
 
+#include "actors/learn/model_table.hpp"
+
 namespace troupe::learn {
 
 namespace {
@@ -16,7 +18,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little && sizeof(stored_slot) == 16);
 
 constexpr std::string_view magic = "TROUPEMD";
-constexpr std::uint32_t version = 1;
+constexpr std::uint32_t version = 2;
 constexpr std::size_t slots_per_chunk = std::size_t{1} << 16;
 constexpr std::size_t largest_payload = std::size_t{1} << 24;
 constexpr std::string_view altered = "the model file is damaged or was altered";
@@ -58,10 +60,13 @@ std::vector<stored_slot> used_slots(std::uint64_t first, std::span<const slot> s
   return used;
 }
 
-model_writer::model_writer(byte_sink write, const setting_list& chosen, const setting_list& state)
+model_writer::model_writer(byte_sink write, const setting_list& chosen, const setting_list& state,
+                           const std::optional<io::table_schema>& table)
     : write_{std::move(write)} {
   write_(std::string{magic} + encode(version));
-  for (const auto& [type, text] : {std::pair{"SETS", to_lines(chosen)}, {"STAT", to_lines(state)}})
+  for (const auto& [type, text] : {std::pair{"SETS", to_lines(chosen)},
+                                   {"STAT", to_lines(state)},
+                                   {"TABL", to_lines(as_lines(table))}})
     write_chunk(type, std::as_bytes(std::span{text}));
 }
 
@@ -100,15 +105,22 @@ model_reader::model_reader(std::string path)
   start.resize(base::read_fully(file_.get(), std::as_writable_bytes(std::span{start}), path_));
   if (!magic.starts_with(start))
     refuse("this is not a Troupe model file; models saved by Vowpal Wabbit cannot be read");
-  if (const auto found = decode<std::uint32_t>(read_exactly(sizeof version)); found != version)
-    refuse(fmt::format("the model has version {}, but this Troupe reads {}", found, version));
+  const auto found = decode<std::uint32_t>(read_exactly(sizeof version));
+  if (found == 0 || found > version)
+    refuse(fmt::format("the model has version {}, but this Troupe reads 1 to {}", found, version));
   const setting_list chosen = read_list("SETS");
   state_ = read_list("STAT");
+  const setting_list table = found >= 2 ? read_list("TABL") : setting_list{};
   try {
     settings_ = model_settings::from(chosen);
+    table_ = schema_from(table, settings_);
   } catch (const input_error& cause) {
     refuse(fmt::format("the model may need a newer Troupe: {}", cause.what()));
   }
+}
+
+model_settings model_reader::continued_with(const setting_list& flags) const {
+  return settings_.continued_with(without_selectors(flags, table_), path_);
 }
 
 std::vector<stored_slot> model_reader::next_slots() {
@@ -175,8 +187,9 @@ void load_slots(std::span<const stored_slot> saved, std::uint64_t first, std::sp
       table[each.index - first] = {each.weight, each.gradients, each.scale, 0};
 }
 
-void save_model(const linear_learner& learner, byte_sink write) {
-  model_writer writer{std::move(write), learner.chosen().list(), learner.saved_state()};
+void save_model(const linear_learner& learner, byte_sink write,
+                const std::optional<io::table_schema>& schema) {
+  model_writer writer{std::move(write), learner.chosen().list(), learner.saved_state(), schema};
   const std::span<const slot> table = learner.table().slots();
   const std::size_t step = std::min(slots_per_chunk, table.size());  // Both are powers of two.
   for (std::size_t first = 0; first < table.size(); first += step)

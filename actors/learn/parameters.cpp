@@ -44,10 +44,13 @@ std::vector<parameter> reader_parameters() {
       {.name = "label", .help = "The column of a table to predict: its name, or its number from 1"},
       {.name = "categorical",
        .help = "A column of a table whose numbers are codes, not amounts",
-       .list = true}};
+       .list = true},
+      {.name = "text", .help = "A column of a table in which each word is a feature", .list = true},
+      {.name = "weight", .help = "The column of a table that says how much each row counts"},
+      {.name = "tag", .help = "The column of a table to write beside each prediction"}};
   std::ranges::move(tables::dialect_parameters(), std::back_inserter(all));
   all.insert(all.end(),
-             {{.name = "encoding", .help = "Of text that is not Unicode, such as windows-1252"},
+             {tables::encoding_parameter(),
               {.name = "skip_bad_lines",
                .holds = boolean,
                .help = "Count malformed lines and go on, instead of stopping at the first",
@@ -78,7 +81,8 @@ io::input_options options_from(const settings& given) {
   const std::string format = jobs::text_or_empty(given, "format");
   if (!format.empty())
     options.tables = format != "vw";
-  for (const char* name : {"label", "categorical", "delimiter", "decimal", "header"}) {
+  for (const char* name : {"label", "categorical", "text", "weight", "tag", "delimiter", "decimal",
+                           "header", "quote"}) {
     if (given.has(name) && format == "vw")
       given.refuse(name, "has no effect, because only CSV and TSV have columns");
     // Where some names say which files are tables, the others are not.
@@ -88,11 +92,18 @@ io::input_options options_from(const settings& given) {
   options.csv = tables::options_from(given);
   if (format == "tsv" && !given.has("delimiter"))
     options.csv.delimiter = '\t';
-  options.csv.column = jobs::text_or_empty(given, "label");
-  if (given.has("label") && options.csv.column.empty())
-    given.refuse("label", "needs a column's name or number");
-  if (given.has("categorical"))
-    options.categorical = given.get<std::vector<std::string>>("categorical");
+  io::column_flags& columns = options.columns;
+  for (const auto& [name, column] :
+       {std::pair{"label", &columns.label}, {"weight", &columns.weight}, {"tag", &columns.tag}}) {
+    *column = jobs::text_or_empty(given, name);
+    if (given.has(name) && column->empty())
+      given.refuse(name, "needs a column's name or number");
+  }
+  for (const auto& [name, list] :
+       {std::pair{"categorical", &columns.categorical}, {"text", &columns.text}}) {
+    if (given.has(name))
+      *list = given.get<std::vector<std::string>>(name);
+  }
   return options;
 }
 

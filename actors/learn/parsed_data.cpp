@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "actors/learn/model_table.hpp"
 #include "actors/learn/parameters.hpp"
 #include "actors/learn/score_keeper.hpp"
 
@@ -24,26 +25,38 @@ bool has_label(const io::example_batch& batch) {
 }  // namespace
 
 parsed_data::batches parsed_data::for_model(const model_settings& chosen,
+                                            const io::feature_selection& selection,
                                             const std::atomic<bool>& cancelled) {
   io::parse_settings parsing = chosen.for_parser();
   parsing.skip_bad_lines = given_.get<bool>("skip_bad_lines");
   const std::lock_guard lock{mutex_};
-  const auto found = std::ranges::find(copies_, parsing, &copy::parsing);
+  io::table_expectations tables = expectations_of(chosen, true);
+  tables.selection = selection;
+  const auto found = std::ranges::find_if(copies_, [&](const copy& each) {
+    return each.parsing == parsing && each.selection == selection;
+  });
   if (found == copies_.end())
-    copies_.push_front(parse(parsing, cancelled));
+    copies_.push_front(parse(parsing, tables, cancelled));
   else
     copies_.splice(copies_.begin(), copies_, found);
   return copies_.front().examples;
 }
 
+std::vector<std::string> parsed_data::warnings() {
+  const std::lock_guard lock{warnings_mutex_};
+  return warnings_;
+}
+
 parsed_data::copy parsed_data::parse(const io::parse_settings& parsing,
+                                     const io::table_expectations& tables,
                                      const std::atomic<bool>& cancelled) {
   io::input_options options = options_from(given_);
-  options.needs_label = true;
+  options.model = tables;
   io::input_files input{std::move(options)};
   input_log log{input.files().front().path, true};
   std::vector<io::example_batch> kept;
   std::unique_ptr<io::block_file> shared;
+  std::vector<std::string> said;
   std::uint64_t bytes = 0;
   bool fits = true;
   bool labelled = false;
@@ -57,7 +70,7 @@ parsed_data::copy parsed_data::parse(const io::parse_settings& parsing,
     if (file.shared && order->index == 0)
       shared = std::make_unique<io::block_file>(file.path);
     io::example_batch batch = io::parse_block(*order, file, shared.get(), parsing);
-    log.add(batch.notes);
+    std::ranges::move(log.add(batch.notes), std::back_inserter(said));
     labelled = labelled || has_label(batch);
     // What does not fit is still parsed, so that the refusal can name the amount.
     fits = make_room(bytes += batch.bytes());
@@ -75,7 +88,15 @@ parsed_data::copy parsed_data::parse(const io::parse_settings& parsing,
                                         (bytes + mebibyte - 1) / mebibyte,
                                         given_.get<std::uint64_t>("memory")));
   }
-  return {parsing, std::make_shared<const std::vector<io::example_batch>>(std::move(kept)), bytes};
+  if (log.skipped() > 0)
+    said.push_back(log.skipped_warning());
+  const std::lock_guard lock{warnings_mutex_};
+  for (std::string& line : said) {
+    if (std::ranges::count(warnings_, line) == 0)
+      warnings_.push_back(std::move(line));
+  }
+  return {parsing, tables.selection,
+          std::make_shared<const std::vector<io::example_batch>>(std::move(kept)), bytes};
 }
 
 bool parsed_data::make_room(std::uint64_t bytes) {

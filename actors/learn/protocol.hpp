@@ -42,10 +42,11 @@ struct model_description {
   bool training = false;
   std::uint32_t parts = 1;
   model_paths paths;
+  io::table_expectations tables;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(chosen, saved_state, training, parts, paths);
+    archive(chosen, saved_state, training, parts, paths, tables);
   }
 };
 

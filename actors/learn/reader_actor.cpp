@@ -16,7 +16,6 @@
 #include "actors/learn/kinds.hpp"
 #include "actors/learn/parameters.hpp"
 #include "actors/learn/reader_protocol.hpp"
-#include "base/spelling.hpp"
 
 namespace troupe::learn {
 
@@ -189,7 +188,7 @@ class reader_actor : public job_actor {
     if (input_)
       throw input_error{"a learn.reader can feed only one learn.broker"};
     io::input_options options = options_from(parameters());
-    options.needs_label = order.training;
+    options.model = order.tables;
     if (std::ranges::count(options.paths, "-") > 0 && host().rank() != 0)
       parameters().refuse("data", "only rank 0 has standard input, so the reader must run there");
     const std::vector<io::input_file>& files = input_.emplace(std::move(options)).files();
@@ -239,12 +238,6 @@ class reader_actor : public job_actor {
   void hand_out(std::optional<io::block_order> order) {
     if (!order || !dealing_)
       return;
-    if (order->layout && !order->layout->label && parameters().has("label") &&
-        !order->layout->dialect.names.empty() && !std::exchange(warned_of_label_, true)) {
-      warn(place{io::display_name(input_->files()[order->file].path)}.describe(
-          fmt::format("there is no column {}, so the rows are predicted but not scored",
-                      base::quote(parameters().get<std::string>("label")))));
-    }
     const std::uint64_t reader = wanting_.front();
     wanting_.pop_front();
     if (caching_)
@@ -307,7 +300,6 @@ class reader_actor : public job_actor {
   bool paused_ = false;
   bool dealing_ = false;
   bool awaiting_stream_ = false;
-  bool warned_of_label_ = false;
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 
 #include "actors/io/example_batch.hpp"
 #include "actors/io/input_position.hpp"
+#include "actors/io/table_binder.hpp"
 #include "actors/learn/settings.hpp"
 
 namespace troupe::learn {
@@ -25,14 +26,14 @@ inline port examples_port() {
 /// Broker to dealer, which answers with an `input_description`.
 struct reading_order {
   setting_list chosen;
-  bool training = false;
+  io::table_expectations tables;
   bool several_passes = false;
   bool keep_names = false;
   io::input_position start;  ///< Where a resumed job's first pass goes on.
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(chosen, training, several_passes, keep_names, start);
+    archive(chosen, tables, several_passes, keep_names, start);
   }
 };
 

@@ -41,10 +41,15 @@ void end_line(std::string& text, std::string_view tag) {
   text += '\n';
 }
 
-/// As in `1:0.25 2:0.75`.
-void append_by_class(std::string& text, std::span<const float> values) {
-  for (std::size_t c = 0; c < values.size(); ++c)
-    fmt::format_to(std::back_inserter(text), "{}{}:{:g}", c > 0 ? " " : "", c + 1, values[c]);
+/// As in `1:0.25 2:0.75`, or with the names that the classes have.
+void append_by_class(std::string& text, std::span<const float> values,
+                     std::span<const std::string> names) {
+  for (std::size_t c = 0; c < values.size(); ++c) {
+    text.append(c > 0 ? " " : "");
+    text.append(c < names.size() && !names[c].empty() ? names[c].c_str()
+                                                      : fmt::format_int{c + 1}.c_str());
+    fmt::format_to(std::back_inserter(text), ":{:g}", values[c]);
+  }
 }
 
 }  // namespace
@@ -58,6 +63,8 @@ std::vector<std::string> input_log::add(const io::block_notes& notes) {
   }
   const auto line = [&](std::uint32_t in_block) { return place{name_, lines_ + in_block}; };
   std::vector<std::string> warnings;
+  if (first_pass_)
+    warnings = notes.table.warnings;
   if (notes.bad_line > 0) {
     const place where{name_, lines_ + notes.bad_line, notes.bad_column};
     if (notes.skipped == 0)
@@ -73,6 +80,13 @@ std::vector<std::string> input_log::add(const io::block_notes& notes) {
     warnings.push_back(numeric_tag_->describe(
         "the line has a tag but no label; a label needs a space before the '|'"));
   }
+  if (notes.stray_line > 0 && first_pass_ && !std::exchange(saw_stray_text_, true))
+    warnings.push_back(line(notes.stray_line).describe(notes.stray_cause));
+  if (notes.totals_line > 0 && notes.table.ends_file && first_pass_) {
+    warnings.push_back(line(notes.totals_line)
+                           .describe("this row seems to hold totals, but is read like any other; "
+                                     "remove it if it is no data"));
+  }
   lines_ += notes.lines;
   bytes_ += notes.text_bytes;
   skipped_ += first_pass_ ? notes.skipped : 0;
@@ -82,6 +96,10 @@ std::vector<std::string> input_log::add(const io::block_notes& notes) {
 void input_log::rewind() {
   lines_ = 0;
   first_pass_ = false;
+}
+
+std::string input_log::skipped_warning() const {
+  return fmt::format("{}: bad lines skipped: {}", name_, skipped_);
 }
 
 input_error input_log::no_label_error() const {
@@ -177,18 +195,29 @@ void score_keeper::count(const io::example_record& header, const outcome& result
   features_ += result.features;
 }
 
+/// Empty if the prediction is written as a number.
+std::string_view score_keeper::name_of(float prediction) const {
+  if (labels_.empty())
+    return {};
+  if (settings_.classes > 0)
+    return labels_.at(static_cast<std::size_t>(prediction) - 1);
+  return settings_.binary ? labels_.at(prediction > 0 ? 1 : 0) : std::string_view{};
+}
+
 void score_keeper::write(std::string_view tag, const outcome& result, std::span<const float> raw,
                          report_text& text) const {
   if (wants_predictions_) {
     if (settings_.probabilities)
-      append_by_class(text.predictions, probabilities_);
+      append_by_class(text.predictions, probabilities_, labels_);
+    else if (const std::string_view name = name_of(result.prediction); !name.empty())
+      text.predictions += name;
     else
       append_number(text.predictions, output_value(settings_, result.prediction));
     end_line(text.predictions, tag);
   }
   if (wants_raw_) {
     if (settings_.classes > 0)
-      append_by_class(text.raw += ' ', raw);
+      append_by_class(text.raw += ' ', raw, labels_);
     else
       append_number(text.raw, raw.front());
     end_line(text.raw, tag);

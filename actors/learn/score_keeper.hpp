@@ -32,6 +32,9 @@ class input_log {
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
   [[nodiscard]] std::uint64_t skipped() const { return skipped_; }
 
+  /// The line that counts the skipped lines.
+  [[nodiscard]] std::string skipped_warning() const;
+
   /// The error for a training run that met no label.
   [[nodiscard]] input_error no_label_error() const;
 
@@ -50,6 +53,7 @@ class input_log {
   std::optional<place> numeric_tag_;
   std::size_t files_ = 0;
   bool saw_zero_label_ = false;
+  bool saw_stray_text_ = false;
   bool first_pass_ = true;
 };
 
@@ -83,6 +87,9 @@ class score_keeper {
 
   /// The settings, and the head of the progress table.
   [[nodiscard]] std::string heading() const;
+
+  /// Has `binary` and `oaa` predict these names; see `io::table_schema::labels`.
+  void name_labels(std::vector<std::string> names) { labels_ = std::move(names); }
 
   report_text add(const io::example_batch& batch, const batch_results& results);
 
@@ -125,11 +132,13 @@ class score_keeper {
   void count(const io::example_record& header, const outcome& result, bool held_out);
   void write(std::string_view tag, const outcome& result, std::span<const float> raw,
              report_text& text) const;
+  [[nodiscard]] std::string_view name_of(float prediction) const;
   std::string progress_row(const io::example_record& header, const outcome& result);
 
   model_settings settings_;
   bool wants_predictions_;
   bool wants_raw_;
+  std::vector<std::string> labels_;
   std::vector<float> probabilities_;  // Of the current example, if they are asked for.
   tally trained_;
   tally held_out_;

@@ -444,6 +444,8 @@ io::parse_settings model_settings::for_parser() const {
       classes == 0 && (binary || loss == loss_kind::logistic || loss == loss_kind::hinge);
   result.classes = classes;
   result.interactions = interactions;
+  if (shards > 0)
+    result.most_products /= 4;  // Shards keep an example's products until its feedback arrives.
   result.ngram = ngram;
   result.skips = skips;
   result.ignore = ignore;

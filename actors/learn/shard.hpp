@@ -87,6 +87,8 @@ class shard {
 
   [[nodiscard]] bool is_sound() const { return range_.is_sound(); }
 
+  interactions& products() { return interactions_; }
+
  private:
   std::uint64_t select_features(const io::example_view& example);
   void keep_own(io::feature_span features);

@@ -64,10 +64,11 @@ class training_outputs {
 
   /// `names` must last until `finish_model`.
   void begin_model(const setting_list& chosen, const setting_list& state,
+                   const std::optional<io::table_schema>& table,
                    const std::optional<name_book>& names) {
     pending_ = saved_penalties(state);
     if (!to_.binary.path.empty())
-      model_writer_.emplace(restarted(to_.binary), chosen, state);
+      model_writer_.emplace(restarted(to_.binary), chosen, state, table);
     if (!to_.readable.path.empty())
       text_writers_.emplace_back(restarted(to_.readable), chosen, nullptr);
     if (names)

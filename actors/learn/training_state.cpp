@@ -134,6 +134,18 @@ void load_broker(const checkpoint_reader& in, const training_progress& progress,
     in.load_output(parameter, *file);
 }
 
+void save_tables(const checkpoint_writer& out, const io::table_expectations& tables) {
+  out.save("tables", tables.known, tables.verbatim);
+}
+
+void load_tables(const checkpoint_reader& in, io::table_expectations& tables) {
+  tables.verbatim = true;
+  if (!in.keys("tables").empty())
+    in.load("tables", tables.known, tables.verbatim);
+  if (tables.verbatim)
+    tables.selection = {};
+}
+
 void save_part(const checkpoint_writer& out, std::uint32_t number, linear_learner& whole) {
   out.save(part_key(number, "sums"), whole);
   save_table(out, number, whole.table().slots());

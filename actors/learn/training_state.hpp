@@ -13,6 +13,7 @@
 #include <troupe/checkpoint.hpp>
 
 #include "actors/io/input_position.hpp"
+#include "actors/io/table_binder.hpp"
 #include "actors/learn/delay_ring.hpp"
 #include "actors/learn/pass_tracker.hpp"
 #include "actors/learn/readable_model.hpp"
@@ -48,6 +49,11 @@ void save_broker(const checkpoint_writer& out, const training_progress& progress
 training_progress load_progress(const checkpoint_reader& in);
 void load_broker(const checkpoint_reader& in, const training_progress& progress,
                  const broker_state& state);
+
+/// What the broker knows of the input's tables. A checkpoint from before models had a schema goes
+/// on reading them as it began to.
+void save_tables(const checkpoint_writer& out, const io::table_expectations& tables);
+void load_tables(const checkpoint_reader& in, io::table_expectations& tables);
 
 /// A part is loaded into a new one that has the same settings.
 void save_part(const checkpoint_writer& out, std::uint32_t number, linear_learner& whole);

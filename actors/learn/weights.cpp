@@ -13,6 +13,7 @@
 #include <troupe/error.hpp>
 
 #include "base/pages.hpp"
+#include "base/resources.hpp"
 
 namespace troupe::learn {
 
@@ -103,8 +104,9 @@ weights::weights(const model_settings& chosen, std::uint64_t slot_count)
   try {
     slots_ = reinterpret_cast<slot*>(base::map_pages(bytes));
   } catch (const std::bad_alloc&) {
-    throw error{fmt::format("no memory for the {} MiB of weights that bit_precision {} needs",
-                            bytes >> 20, chosen.bits)};
+    throw base::machine_error{
+        fmt::format("no memory for the {} MiB of weights that bit_precision {} needs", bytes >> 20,
+                    chosen.bits)};
   }
 }
 

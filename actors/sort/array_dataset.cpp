@@ -5,7 +5,9 @@
 
 #include <fmt/format.h>
 
+#include "actors/io/input_files.hpp"
 #include "actors/io/npy.hpp"
+#include "actors/job/parameters.hpp"
 #include "actors/sort/array_file.hpp"
 #include "actors/sort/array_text.hpp"
 #include "actors/sort/parameters.hpp"
@@ -55,6 +57,8 @@ class array_dataset final : public dataset {
     return !file_.open_ended() && (file_.is_stream() || kept_ == 0 || rows % work_.parts == 0 ||
                                    rows >= rows_that_divide_well * work_.parts);
   }
+
+  [[nodiscard]] bool has_shape() const override { return true; }
 
   [[nodiscard]] std::uint64_t own_items() const override {
     return (end_row_ - next_row_) * file_.length();
@@ -263,6 +267,12 @@ class array_dataset final : public dataset {
 
   [[nodiscard]] bool has_rows() const { return file_.shape().size() > 1; }
 
+  [[nodiscard]] buffer delimited(std::string lines) const {
+    if (io::format_extension(jobs::text_or_empty(work_.parameters, "output")) == ".tsv")
+      std::ranges::replace(lines, ',', '\t');
+    return text_buffer(lines);
+  }
+
   [[nodiscard]] per_output<buffer> headers() const {
     per_output<buffer> start;
     if (work_.part != 0)
@@ -270,7 +280,7 @@ class array_dataset final : public dataset {
     std::vector<std::uint64_t> shape = file_.shape();
     shape.back() = kept_;
     if (work_.readable)
-      start.values = text_buffer(winners_header(has_rows()));
+      start.values = delimited(winners_header(has_rows()));
     else if (!raw_)
       start.values = text_buffer(io::npy_header(file_.type().dtype, shape));
     if (work_.with_indices && !raw_)
@@ -283,7 +293,7 @@ class array_dataset final : public dataset {
     if (!work_.readable)
       return {file_.type().encode(run.keys), indices};
     const auto first_row = has_rows() ? std::optional{row} : std::nullopt;
-    return {text_buffer(winners_as_text(run, first_row, kept_)), indices};
+    return {delimited(winners_as_text(run, first_row, kept_)), indices};
   }
 
   const assignment& work_;

@@ -238,12 +238,11 @@ void array_file::open_raw(const settings& given) {
 
 /// Copies the rest of a stream to a nameless file, when its size or its end is needed first.
 void array_file::spool() {
-  const char* folder = std::getenv("TMPDIR");
-  std::string path = fmt::format("{}/troupe-XXXXXX", folder != nullptr ? folder : "/tmp");
-  base::descriptor copy{mkstemp(path.data())};
+  const std::string folder = base::temporary_folder();
+  const std::string path = "a temporary file in " + folder;
+  base::descriptor copy = base::create_nameless_file(folder);
   if (!copy)
     throw error{base::describe_errno(path, "write")};
-  unlink(path.c_str());
   buffer block{std::size_t{1} << 20};
   while (const std::size_t count = read_stream(block))
     base::write_fully(copy.get(), {block.data(), count}, path);

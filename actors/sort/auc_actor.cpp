@@ -15,7 +15,7 @@ namespace {
 auc_tally tally_of(const scored_items& items) {
   auc_tally run;
   for (std::size_t i = 0; i < items.labels.size(); ++i) {
-    if (!std::isnan(items.labels[i]))
+    if (!std::isnan(items.labels[i]) && !std::isnan(items.scores.at(i)))
       run.append({items.scores.at(i), items.labels[i] > 0});
   }
   return run;

@@ -15,6 +15,7 @@
 #include <troupe/pool.hpp>
 #include <troupe/settings.hpp>
 #include <troupe/sort_request.hpp>
+#include <troupe/wire.hpp>
 
 namespace troupe::sorting {
 
@@ -30,7 +31,8 @@ struct assignment {
   bool descending = false;           ///< For top-k, true unless `smallest` is set.
   std::optional<std::uint64_t> k{};  ///< Set for top-k alone.
   bool with_indices = false;
-  bool readable = false;  ///< The values go to a person, so arrays are written as text.
+  bool readable =
+      false;  ///< The values go to a person or a text file, so arrays are written as text.
 
   /// Runs a request on the actor's device, and blocks.
   std::function<void(const sort_request&)> sort{};
@@ -58,6 +60,22 @@ struct parcel {
 
 inline buffer text_buffer(std::string_view text) {
   return buffer::copy_of(std::as_bytes(std::span{text}));
+}
+
+/// A small value that a part tells the others.
+template <class T>
+buffer as_note(const T& small) {
+  wire::writer out;
+  wire::write(out, small);
+  return buffer::copy_of(out.bytes());
+}
+
+template <class T>
+T from_note(const buffer& note) {
+  wire::reader in{note};
+  T small{};
+  wire::read(in, small);
+  return small;
 }
 
 /// One thing for each of the two outputs.
@@ -89,6 +107,9 @@ class dataset {
   /// output then follow the survey directly. All parts must agree.
   [[nodiscard]] virtual bool independent() const { return false; }
 
+  /// Whether a `k` above the number of items is a mistake, because the output has a fixed shape.
+  [[nodiscard]] virtual bool has_shape() const { return false; }
+
   /// How many items an independent part has, asked before its output.
   [[nodiscard]] virtual std::uint64_t own_items() const { return 0; }
 
@@ -108,7 +129,7 @@ class dataset {
   /// items, that of the earlier run comes first.
   virtual void merge(std::vector<parcel> runs) = 0;
 
-  // Top-k. The caller refuses a `k` above the sum of the counts.
+  // Top-k. The caller refuses a `k` above the sum of the counts, or warns of it.
 
   /// The first `k` items of this part, or all if it has fewer, in memory proportional to `k`.
   virtual parcel best() = 0;
@@ -121,7 +142,7 @@ class dataset {
 
   // Output. Part 0's includes any header.
 
-  /// How many bytes `next_output` will give in all. Not asked of text for a person.
+  /// How many bytes `next_output` will give in all. Not asked of `readable` text.
   virtual per_output<std::uint64_t> output_size() = 0;
 
   /// The next bytes of this part's output, a few MiB unless they are in memory anyway, or nothing

@@ -6,7 +6,9 @@
 #include <fmt/format.h>
 
 #include "actors/io/byte_source.hpp"
+#include "actors/io/input_files.hpp"
 #include "actors/io/npy.hpp"
+#include "actors/job/parameters.hpp"
 #include "actors/sort/array_dataset.hpp"
 #include "actors/sort/array_file.hpp"
 #include "actors/sort/memory.hpp"
@@ -40,6 +42,7 @@ std::vector<parameter> with_shared_parameters(std::vector<parameter> own) {
        {.name = "memory", .help = "The most memory for the data on each rank, such as 8G"}});
   for (parameter& each : tables::dialect_parameters())
     own.push_back(std::move(each));
+  own.push_back(tables::encoding_parameter());
   return own;
 }
 
@@ -71,9 +74,14 @@ void refuse_ineffective(const settings& given, std::string_view format) {
     only_for(name, !format.empty(), "files");
   for (const char* name : {"dtype", "row_length"})
     only_for(name, format == "raw", "raw files");
-  only_for("by", format == "csv", "tables");
+  for (const char* name : {"by", "encoding"})
+    only_for(name, format == "csv", "tables");
   for (const parameter& each : tables::dialect_parameters())
     only_for(each.name, format == "csv", "tables");
+  if ((format == "npy" || format == "raw") && !given.has("k") && names_text_output(given))
+    given.refuse(
+        "output",
+        "a sorted array is written in its own format, not as the text that this name suggests");
 }
 
 }  // namespace
@@ -97,7 +105,8 @@ std::vector<parameter> topk_parameters() {
        .flags = {"-k"}},
       {.name = "output",
        .holds = output_path,
-       .help = "Write the winners here, in the input's format, instead of printing them as text",
+       .help = "Write the winners here, in the input's format, or as text if the name ends in "
+               ".csv, .tsv or .txt",
        .flags = {"-o"}},
       {.name = "smallest",
        .holds = boolean,
@@ -128,6 +137,11 @@ void check_parameters(const settings& given) {
     given.refuse("format", "raw input needs a 'dtype', such as float32");
   if (!format.empty() || given.has("row_length"))
     refuse_ineffective(given, format.empty() ? "without a 'dtype'" : format);
+}
+
+bool names_text_output(const settings& given) {
+  const std::string output = jobs::text_or_empty(given, "output");
+  return io::has_table_extension(output) || io::format_extension(output) == ".txt";
 }
 
 void check_k(const assignment& work, std::uint64_t items) {

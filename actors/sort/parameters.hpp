@@ -16,6 +16,9 @@ std::vector<parameter> topk_parameters();
 /// Refuses what contradicts itself, or has no effect on this input.
 void check_parameters(const settings& given);
 
+/// Whether the output's name ends as those of text files do.
+bool names_text_output(const settings& given);
+
 /// Refuses a `k` that is negative or above `items`. Does nothing for a sort.
 void check_k(const assignment& work, std::uint64_t items);
 

@@ -5,8 +5,6 @@
 
 #include <fmt/format.h>
 
-#include <troupe/wire.hpp>
-
 #include "actors/job/parameters.hpp"
 #include "actors/sort/memory.hpp"
 #include "actors/sort/parameters.hpp"
@@ -19,17 +17,12 @@ namespace {
 /// Small values travel as parcels too, so that the actor compiles for one message type.
 template <class T>
 parcel as_parcel(const T& small) {
-  wire::writer out;
-  wire::write(out, small);
-  return {.blocks = {buffer::copy_of(out.bytes())}};
+  return {.blocks = {as_note(small)}};
 }
 
 template <class T>
 T from_parcel(const parcel& packed) {
-  wire::reader in{packed.blocks.at(0)};
-  T small{};
-  wire::read(in, small);
-  return small;
+  return from_note<T>(packed.blocks.at(0));
 }
 
 template <class T>
@@ -84,7 +77,7 @@ part::part(const means& given)
             .descending = descends(given.parameters),
             .k = k_of(given.parameters),
             .with_indices = given.parameters.has("indices"),
-            .readable = prints(given),
+            .readable = prints(given) || names_text_output(given.parameters),
             .sort =
                 [this](const sort_request& request) {
                   engine_.run(request);
@@ -92,7 +85,7 @@ part::part(const means& given)
                 },
             .require_memory = [this](std::uint64_t bytes) { require_memory(bytes); },
             .warn = given.warn},
-      outputs_{{work_.readable ? "-" : jobs::text_or_empty(given.parameters, "output"),
+      outputs_{{prints(given) ? "-" : jobs::text_or_empty(given.parameters, "output"),
                 jobs::text_or_empty(given.parameters, "indices")},
                given.parts},
       memory_{available_memory()} {}
@@ -177,7 +170,7 @@ void part::take_in(const parcel& later) {
 }
 
 void part::crown() {
-  if (work_.parameters.has("input")) {
+  if (data_->has_shape() || work_.parameters.get<std::int64_t>("k") < 0) {
     check_k(work_, winners_.count);
   } else if (const std::uint64_t k = work_.k.value_or(0); k > winners_.count) {
     work_.warn(fmt::format("actor '{}' got only {} items, and k is {}", actor_, winners_.count, k));
@@ -190,8 +183,11 @@ parcel part::share_outputs() {
 }
 
 parcel part::join_outputs(const parcels& shared) {
-  readiness mine{.items = data_->independent() ? data_->own_items() : items_,
-                 .can_write = outputs_.join(from_parcel<per_output<std::string>>(shared[0]))};
+  // The size of an array's text is not known before it is written.
+  const bool has_size = !work_.readable || !data_->has_shape();
+  readiness mine{
+      .items = data_->independent() ? data_->own_items() : items_,
+      .can_write = outputs_.join(from_parcel<per_output<std::string>>(shared[0])) && has_size};
   if (mine.can_write && outputs_.any())
     mine.sizes = data_->output_size();
   return as_parcel(mine);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <tuple>
 
@@ -19,6 +20,13 @@ namespace {
 
 constexpr std::size_t items_per_block = std::size_t{1} << 14;
 constexpr float no_label = std::numeric_limits<float>::quiet_NaN();
+
+/// NaN is a missing score, and so comes last in both directions.
+std::uint64_t ordinal_of(double score, bool descending) {
+  const auto order = gpu::key_order<std::uint64_t>::of(number_type::float64, descending);
+  return std::isnan(score) ? std::numeric_limits<std::uint64_t>::max()
+                           : order.ordinal(std::bit_cast<std::uint64_t>(score));
+}
 
 void check_sizes(const scored_items& batch) {
   const std::size_t size = batch.scores.size();
@@ -52,12 +60,11 @@ void scored_dataset::add(const scored_items& batch) {
   seen_ += batch.scores.size();
   if (work_.k == 0U)
     return;
-  const auto order = gpu::key_order<std::uint64_t>::of(number_type::float64, work_.descending);
   for (std::size_t i = 0; i < batch.scores.size(); ++i) {
     const std::string_view fields = batch.fields.empty() ? std::string_view{} : batch.fields[i];
     if (fields.size() > std::numeric_limits<std::uint32_t>::max())
       throw input_error{fmt::format("the fields of item {} take more than 4 GiB", batch.ids[i])};
-    const item added{.ordinal = order.ordinal(std::bit_cast<std::uint64_t>(batch.scores[i])),
+    const item added{.ordinal = ordinal_of(batch.scores[i], work_.descending),
                      .id = batch.ids[i],
                      .position = batch.position + i,
                      .score = batch.scores[i],
@@ -94,6 +101,7 @@ void scored_dataset::load(const checkpoint_reader& in) {
     columns_.include(saved);
     seen_ += seen;
     for (item each : items) {
+      each.ordinal = ordinal_of(each.score, work_.descending);
       each.fields_start += fields_.size();
       items_.push_back(each);
     }

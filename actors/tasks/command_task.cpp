@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <iterator>
+#include <mutex>
+#include <set>
 #include <sstream>
 
 #include <fast_float/fast_float.h>
@@ -11,6 +13,7 @@
 #include "actors/tasks/farm/parameters.hpp"
 #include "actors/tasks/farm/process.hpp"
 #include "actors/tasks/farm/shell_text.hpp"
+#include "base/resources.hpp"
 #include "base/spelling.hpp"
 
 namespace troupe::farm {
@@ -27,6 +30,8 @@ class output_tail {
   void add(const output_piece& piece) {
     // A lone carriage return ends a line too, since progress bars print those.
     for (const char c : piece[0]) {
+      if (is_escaped(c))
+        continue;
       if (c == '\n' || c == '\r') {
         if (!line_.empty())
           previous_ = std::exchange(line_, {});
@@ -52,6 +57,22 @@ class output_tail {
   }
 
  private:
+  /// Follows a terminal's escape sequences, such as those for colours, and says if `c` is in one.
+  bool is_escaped(char c) {
+    if (c < ' ') {
+      escape_ = c == '\033' ? escape::begun : escape::none;
+      return c == '\033';
+    }
+    if (escape_ == escape::none)
+      return false;
+    if (escape_ == escape::begun && c == '[')
+      escape_ = escape::control;
+    else if (c >= (escape_ == escape::control ? '@' : '0'))
+      escape_ = escape::none;
+    return true;
+  }
+
+  enum class escape { none, begun, control } escape_ = escape::none;
   std::string line_;
   std::string previous_;
   std::string errors_;
@@ -84,6 +105,8 @@ const char* source_of(const settings& given) {
     given.refuse("shell", "a command takes 'argv' or 'shell', not both");
   if (!given.has("argv") && !given.has("shell"))
     given.refuse("argv", "task 'command' needs 'argv' or 'shell'");
+  if (given.has("argv") && !shell_of(given).empty())
+    given.refuse("shell_path", "'shell_path' has no effect, because 'argv' needs no shell");
   return given.has("argv") ? "argv" : "shell";
 }
 
@@ -127,13 +150,40 @@ std::string command_for(const settings& given, const candidate& point) {
   return template_for(given, variables).fill({values.begin(), values.end()});
 }
 
-evaluation attempt(process_order order) {
+/// The distinct warnings of a rank's commands. Any thread may use it.
+class warning_set {
+ public:
+  void add(const std::string& line) {
+    const std::lock_guard lock{mutex_};
+    lines_.insert(line);
+  }
+
+  std::vector<std::string> all() {
+    const std::lock_guard lock{mutex_};
+    return {lines_.begin(), lines_.end()};
+  }
+
+ private:
+  std::mutex mutex_;
+  std::set<std::string> lines_;
+};
+
+evaluation attempt(process_order order, warning_set& warnings) {
   output_tail tail;
   order.overflow = [&](const output_piece& piece) { tail.add(piece); };
   const process_result result = run_process(order);
+  if (result.ended.why == outcome::cause::not_started && !order.cancelled())
+    throw base::machine_error{"a command " + describe(result.ended)};
+  for (const std::string& line : result.warnings)
+    warnings.add(line);
   tail.add(result.rest);
   evaluation scored = result.ended.succeeded() ? read_score(tail.last_line())
                                                : evaluation::failed_with(describe(result.ended));
+  if (!scored.constraints.empty()) {
+    warnings.add(
+        "the command's last line has several numbers; the first is the score, and the "
+        "others are taken as constraints, which are met at or below 0");
+  }
   if (scored.failed() && !tail.errors().empty())
     return evaluation::failed_with(fmt::format("{}: {}", scored.reason, tail.errors()));
   return scored;
@@ -143,20 +193,22 @@ evaluator prepare(const settings& given) {
   source_of(given);
   renew_guardian();
   const command limits = with_limits({}, given);
-  const auto run = [given, limits](std::span<const candidate> candidates,
-                                   const std::atomic<bool>& cancelled) {
+  const auto warnings = std::make_shared<warning_set>();
+  const auto run = [given, limits, warnings](std::span<const candidate> candidates,
+                                             const std::atomic<bool>& cancelled) {
     const process_order order{.run = command_for(given, candidates.front()),
+                              .shell = shell_of(given),
                               .timeout = limits.timeout,
                               .cancelled = [&] { return cancelled.load(); }};
     if (order.run.size() > longest_command)
       check_text(order.run, given.at(source_of(given)).where);
-    evaluation result = attempt(order);
+    evaluation result = attempt(order, *warnings);
     for (auto left = given.get<unsigned>("retries"); left > 0 && result.failed() && !cancelled;
          --left)
-      result = attempt(order);
+      result = attempt(order, *warnings);
     return std::vector{std::move(result)};
   };
-  return {.run = run, .cores = limits.cores};
+  return {.run = run, .cores = limits.cores, .warnings = [warnings] { return warnings->all(); }};
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // The scheduler as an actor: on its own, as the kind `tasks`, and the client of that kind.
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include <caf/send.hpp>
 
@@ -33,17 +34,29 @@ wire::handle_table* handles_of(const runtime& host) {
   return &cluster::node::of(host).actors().handles();
 }
 
-evaluation_batch run_trials(task_context& context, const candidate_batch& candidates) {
-  evaluation_batch results{
-      engine::of(context).objective.value()(candidates.items, context.cancelled())};
+struct trial_results {
+  std::vector<evaluation> items;
+  std::vector<std::string> warnings{};
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(items, warnings);
+  }
+};
+
+trial_results run_trials(task_context& context, const candidate_batch& candidates) {
+  const evaluator& objective = engine::of(context).objective.value();
+  trial_results results{objective(candidates.items, context.cancelled())};
+  if (objective.warnings)
+    results.warnings = objective.warnings();
   // An evaluation that the end of the job cut short must not count as a failed one.
   if (context.cancelled())
     results.items.clear();
   return results;
 }
 
-const task_type<evaluation_batch(const candidate_batch&)>& trial_task() {
-  static const task_type<evaluation_batch(const candidate_batch&)> type{"evaluate", run_trials};
+const task_type<trial_results(const candidate_batch&)>& trial_task() {
+  static const task_type<trial_results(const candidate_batch&)> type{"evaluate", run_trials};
   return type;
 }
 
@@ -168,11 +181,15 @@ class job_scheduler final : public job_actor {
     // The rank that ran the task has failed the job.
     if (ended.problem)
       return;
-    evaluation_batch results;
+    trial_results results;
     wire::reader in{ended.result.body, ended.result.attachments, nullptr};
     wire::read(in, results);
+    for (const std::string& line : results.warnings) {
+      if (warned_.insert(line).second)
+        warn(line);
+    }
     if (!results.items.empty())
-      send(search, std::move(results));
+      send(search, evaluation_batch{std::move(results.items)});
   }
 
   /// No instance knows which of its rests is the last, so each one updates the first instance.
@@ -194,6 +211,7 @@ class job_scheduler final : public job_actor {
   std::optional<member> own_;
   std::unordered_map<std::uint64_t, caf::response_promise> clients_;
   std::unordered_map<std::uint64_t, caf::actor> searches_;  // Who awaits each trial.
+  std::set<std::string> warned_;
   tally sent_;
   tally total_;
 };

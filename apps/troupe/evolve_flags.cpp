@@ -110,8 +110,8 @@ void set_space(const arguments& given, actor_spec& search) {
 
 void add_trials(const arguments& given, job& work) {
   value::table task{{"kind", "command"}};
-  for (const std::string key : {"timeout", "retries"}) {
-    const std::string flag = "--" + key;
+  for (const auto& [flag, key] :
+       {std::pair{"--timeout", "timeout"}, {"--retries", "retries"}, {"--shell", "shell_path"}}) {
     if (!given.has(flag))
       continue;
     if (!given.has("--command"))
@@ -137,6 +137,7 @@ std::vector<flag> evolve_flags() {
        "The objective as a shell command with {NAME}; its last line is the score"},
       {{"--timeout"}, valued, "SECONDS", "The time that one attempt at the command may take"},
       {{"--retries"}, valued, "N", "Further attempts at a command that fails (default 0)"},
+      {{"--shell"}, valued, "PATH", "The shell that runs the command; by default /bin/sh"},
       {{"--dim"}, valued, "N", "A number of real parameters, named x0, x1 and so on"},
       {{"--bounds"}, valued, "LO:HI", "The range of those parameters"},
       {{"--param"}, valued, "SPEC", "NAME=real|log|int:LO:HI or NAME=choice:A,B; may be repeated"},

@@ -2,6 +2,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <exception>
 #include <optional>
 
 #include <fmt/format.h>
@@ -15,6 +16,7 @@
 #include "apps/troupe/doctor.hpp"
 #include "apps/troupe/render.hpp"
 #include "base/file.hpp"
+#include "base/resources.hpp"
 #include "cluster/runtime/rank_watch.hpp"
 
 namespace troupe::cli {
@@ -53,6 +55,17 @@ int finish(const failure& cause, bool speaks) {
     std::fprintf(stderr, "%s%s\n", prefix, cause.message.c_str());
   }
   return static_cast<int>(cause.status);
+}
+
+std::terminate_handler usual_terminate = nullptr;
+
+/// Memory can run out anywhere, also in a destructor or in a library's thread.
+void exit_on_shortage() {
+  if (std::current_exception() && base::machine_is_at_fault()) {
+    std::fputs("troupe: out of memory, or of threads; see the limits in ulimit -a\n", stderr);
+    std::_Exit(static_cast<int>(exit_status::failed));
+  }
+  usual_terminate();
 }
 
 /// What a request prints if it runs nothing.
@@ -158,5 +171,7 @@ int run_program(int count, const char* const* arguments) {
 int main(int count, char** arguments) {
   // A closed pipe then fails a write, and the job ends on every rank with its files intact.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);  // Likewise for a file that passes ulimit -f.
+  troupe::cli::usual_terminate = std::set_terminate(troupe::cli::exit_on_shortage);
   return troupe::cli::run_program(count, arguments);
 }

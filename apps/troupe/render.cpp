@@ -73,6 +73,10 @@ std::string render_graph(const std::vector<jobs::planned_actor>& plan) {
                             dumped(plan[*server].name), dumped(actor.type->calls[call].name));
       }
     }
+    for (const std::size_t earlier : actor.after) {
+      text += fmt::format("  {} -> {} [label=\"after\", style=dotted];\n", dumped(actor.name),
+                          dumped(plan[earlier].name));
+    }
   }
   return text + "}\n";
 }

@@ -53,7 +53,7 @@ def test_long_names_get_no_slow_suggestion(troupe, tmp_path):
 
 def test_wildcards_in_an_interaction(troupe):
     line = "1 " + " ".join(f"|{name} x" for name in "abcdefghijklmnopqrstuvwxyz") + "\n"
-    message = troupe("train", "-d", "-", "--interactions", ":" * 12, stdin=line, status=2).stderr
+    message = troupe("train", "-d", "-", "--interactions", ":" * 9, stdin=line, status=2).stderr
     assert "more than 4194304 combinations" in message
 
 

@@ -8,5 +8,5 @@ add_subdirectory(pattern)
 troupe_test(evolve_actor_test actor_test.cpp LINK Troupe::evolve Troupe::tasks RANKS 3)
 
 include(TroupePytest)
-troupe_pytest(test_evolve.py test_evolve_resume.py test_gpu.py)
+troupe_pytest(test_evolve.py test_evolve_resume.py test_failures.py test_gpu.py)
 troupe_pytest(test_tune.py)

@@ -108,9 +108,10 @@ def test_failures_and_timeouts_are_retried_and_counted(evolve, tmp_path):
     ("objective", "why"),
     [("--expr=log(a-5)", "NaN"), ("--command=echo no licence >&2; false {a}", "no licence")],
 )
-def test_a_first_batch_that_all_fails_stops_the_search(evolve, tmp_path, objective, why):
+def test_a_search_in_which_everything_fails_stops_early(evolve, tmp_path, objective, why):
     result = evolve(objective, *LINE, "--csv=all.csv", ranks=2, status=1)
-    assert result.stderr.count("of the first batch failed; evaluation 0 at a=") == 1
+    assert result.stderr.count("so far have failed; evaluation 0 at a=") == 1
+    assert 64 <= int(result.stderr.partition("all ")[2].split()[0]) < 150
     assert why in result.stderr
     assert not (tmp_path / "all.csv").exists()
 

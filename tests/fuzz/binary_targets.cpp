@@ -44,7 +44,9 @@ io::example_batch example_for(const learn::model_settings& chosen) {
 
 std::string saved(const learn::linear_learner& learner) {
   std::string bytes;
-  learn::save_model(learner, [&](std::string_view piece) { bytes += piece; });
+  learn::save_model(
+      learner, [&](std::string_view piece) { bytes += piece; },
+      io::table_schema{{{"y", io::column_type::label}, {"zip", io::column_type::category}}});
   return bytes;
 }
 
@@ -75,7 +77,7 @@ void repair_model(std::string& input) {
     // A chunk ends where the next one's type is, so that edits may change its size.
     const std::size_t least_end = at + head_size + checksum_size;
     std::size_t end = input.size();
-    for (const char* type : {"STAT", "SLOT", "DONE"})
+    for (const char* type : {"STAT", "TABL", "SLOT", "DONE"})
       end = std::min(end, input.find(type, least_end));
     const auto size = static_cast<std::uint32_t>(end - least_end);
     std::memcpy(&input[at + 4], &size, sizeof size);

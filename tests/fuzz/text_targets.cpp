@@ -10,6 +10,7 @@
 #include "actors/io/csv_parser.hpp"
 #include "actors/io/csv_records.hpp"
 #include "actors/io/npy.hpp"
+#include "actors/io/table_binder.hpp"
 #include "actors/sort/csv/row_parser.hpp"
 #include "gpu/expression/interpreter.hpp"
 #include "tests/fuzz/targets.hpp"
@@ -94,17 +95,20 @@ void run_table(const std::string& input) {
       {.column = "y"}, {.column = "1"}, {.decimal = '.', .column = "y"}};
   const io::csv_options& options = chosen_by(input, choices);
   const std::string_view text = after_choice(input);
-  io::csv_layout layout{io::detect_dialect(text, true, options, "table")};
-  layout.label = layout.dialect.find_column(options.column);
-  const std::size_t start = layout.dialect.data_start;
+  const io::csv_dialect dialect = io::detect_dialect(text, true, options, "table");
+  const std::size_t start = dialect.data_start;
   expect(start <= text.size(), "the heading is in the text");
+  io::table_binder binder{{.label = options.column}, {.training = true}};
+  binder.open("table", dialect, text.substr(start));
+  binder.find_labels(text.substr(start));
+  const io::csv_layout& layout = binder.layout();
   const auto parse = [&](std::uint64_t index, std::string_view block) {
     return io::parse_table(io::text_block::copy_of(index, block), layout, {.keep_names = true});
   };
   const io::example_batch whole = parse(0, text);
   check_batch(whole, text);
   const std::size_t cut =
-      start + io::whole_records(text.substr(start), layout.dialect.delimiter, text.size() / 4);
+      start + io::whole_records(text.substr(start), layout.dialect.syntax(), text.size() / 4);
   expect(test::contents(whole) == test::contents(parse(0, text.substr(0, cut))) +
                                       test::contents(parse(1, text.substr(cut))),
          "the examples do not depend on where blocks end");
@@ -121,8 +125,8 @@ void run_sort_table(const std::string& input) {
   std::string rows{text.substr(plan.heading.size())};
   if (!rows.empty() && !rows.ends_with('\n'))
     rows += '\n';
-  expect(io::scan_quotes(rows, plan.delimiter, false).ends_inside ==
-             (io::whole_records(rows, plan.delimiter, std::string::npos) < rows.size()),
+  expect(io::scan_quotes(rows, plan.syntax, false).ends_inside ==
+             (io::whole_records(rows, plan.syntax, std::string::npos) < rows.size()),
          "the quick scan of quotes agrees with the records");
 
   const std::string padded = rows + std::string(sorting::row_parser::padding, '\n');

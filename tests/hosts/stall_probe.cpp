@@ -5,6 +5,8 @@
 
 #include <caf/blocking_actor.hpp>
 
+#include <troupe/evolve.hpp>
+#include <troupe/farm.hpp>
 #include <troupe/job.hpp>
 #include <troupe/job_actor.hpp>
 
@@ -80,6 +82,11 @@ class player final : public job_actor {
       on_batch<int>("numbers", [](int) {});
     } else if (role == "asker") {
       request(used("server").front(), caf::infinite, 1).then([waiting = hold()](int) {});
+    } else if (role == "deaf") {
+      set_default_handler([this](caf::scheduled_actor*, caf::message_view&) {
+        unanswered_.push_back(make_response_promise());
+        return caf::result<caf::message>{caf::delegated<caf::message>{}};
+      });
     } else if (role == "timed") {
       held_ = hold();
       delayed_send(this, 4 * stall_timeout, caf::close_atom::value);
@@ -102,7 +109,7 @@ void register_players() {
        {kind{.name = "source", .outputs = {numbers}},
         kind{.name = "relay", .inputs = {numbers}, .outputs = {numbers}, .calls = {server}},
         kind{.name = "sink", .inputs = {numbers}}, kind{.name = "client", .calls = {server}},
-        kind{.name = "server", .serves = {"numbers"}}}) {
+        kind{.name = "server", .serves = {"numbers", "evaluate", "tasks"}}}) {
     each.checkpoints = true;
     each.spawn = spawner<player>;
     register_kind(each);
@@ -111,6 +118,8 @@ void register_players() {
 
 int play(const std::vector<std::string>& words) {
   register_players();
+  register_evolution_kinds();
+  register_farm_kinds();
   const std::map<std::string, std::function<void(runtime&)>> scenes{
       {"slow", slow},
       {"stopped_in_a_run", stopped_in_a_run},

@@ -94,6 +94,25 @@ def test_a_stuck_job_says_who_waits_for_what(execute, program, tmp_path, options
     assert {line.strip() for line in rest} == WAITS
 
 
+PROGRESSING = {
+    "evolve": 'space.a.real = [0, 1], uses.evaluate = "deaf"',
+    "farm": 'command = { run = "true" }, uses.scheduler = "deaf"',
+}
+
+
+@pytest.mark.parametrize("kind", PROGRESSING)
+def test_progress_does_not_hide_a_stuck_job(execute, program, tmp_path, kind):
+    (tmp_path / "job.toml").write_text(f"""
+        actors.deaf.kind = "server"
+        actors.first = {{ kind = "{kind}", on = 1, {PROGRESSING[kind]} }}
+        actors.second = {{ kind = "server", after = "first" }}
+    """)
+    errors = execute(program, "background", "job", "job.toml", ranks=2, status=1).stderr
+    assert "the job is stuck" in errors
+    assert "actor 'first' on rank 1 waits for " in errors
+    assert "actor 'second' on rank 0 waits for the end of 'first'" in errors
+
+
 def test_a_held_actor_with_a_timer_is_not_stuck(execute, program, tmp_path):
     (tmp_path / "job.toml").write_text('actors.timed.kind = "server"')
     execute(program, "background", "job", "job.toml")

@@ -134,6 +134,17 @@ TEST_F(planning, lets_only_its_own_actor_replace_an_input) {
   EXPECT_THAT(mistake(), HasSubstr("'x.output' would overwrite"));
 }
 
+TEST_F(planning, leaves_the_key_after_to_a_kind_that_has_such_a_parameter) {
+  if (find_kind("delayed") == nullptr)
+    register_kind({.name = "delayed", .parameters = {{.name = "after"}}});
+  work.add("own", "delayed").set("after", "a");
+  work.add("ordered", "server").set("after", "a");
+  const auto plan = jobs::make_plan(work, {});
+  EXPECT_EQ(plan[1].parameters.get<std::string>("after"), "a");
+  EXPECT_THAT(plan[1].after, ElementsAre());
+  EXPECT_THAT(plan[2].after, ElementsAre(0));
+}
+
 TEST_F(planning, registry_refuses_names_that_are_taken) {
   EXPECT_THROW(register_kind({.name = "source"}), error);
   EXPECT_THROW(register_kind({.name = "odd", .parameters = {{.name = "on"}}}), error);

@@ -31,8 +31,9 @@ std::string from_csv(const std::string& text, const csv_options& options = {.col
       const auto block = stream.next(1s);
       if (!block)
         continue;
-      const csv_layout layout{stream.dialect(), stream.dialect().find_column(options.column)};
-      const example_batch batch = parse_table(*block, layout, settings);
+      table_binder binder{{.label = options.column}, {}};
+      binder.open(path, stream.dialect(), {});
+      const example_batch batch = parse_table(*block, binder.layout(), settings);
       const block_notes& notes = batch.notes;
       if (notes.bad_line > 0 && notes.skipped == 0)
         throw input_error{{path, lines + notes.bad_line, notes.bad_column}, notes.bad_cause};

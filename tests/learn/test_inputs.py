@@ -47,6 +47,21 @@ def model_of(troupe, tmp_path):
     return train
 
 
+@pytest.fixture
+def chunks_of(model_of):
+    """The payloads of a model's chunks, except the one that describes its table."""
+
+    def train(*flags, **options):
+        rest, found = model_of(*flags, **options)[12:], []
+        while rest:
+            name, size = struct.unpack_from("<4sI", rest)
+            found += [] if name == b"TABL" else [rest[: 8 + size]]
+            rest = rest[16 + size :]
+        return found
+
+    return train
+
+
 # Vowpal Wabbit 9.11's average loss on sentences(600).
 @pytest.mark.parametrize(
     ("flags", "loss"),
@@ -115,7 +130,7 @@ def test_a_damaged_file_is_never_a_shorter_input(troupe, tmp_path, spoil, messag
 
 
 @pytest.mark.parametrize("ranks", [None, 2, 3])
-def test_a_table_gives_the_model_of_its_vw_lines(model_of, tmp_path, ranks):
+def test_a_table_gives_the_model_of_its_vw_lines(chunks_of, tmp_path, ranks):
     rows = [(i % 7, i % 97 / 8, f"town {i % 13}") for i in range(60000)]
     lines = [f"{y} |size size:{size} |place place={t.replace(' ', '_')}\n" for y, size, t in rows]
     (tmp_path / "a.vw").write_text("".join(lines))
@@ -123,14 +138,14 @@ def test_a_table_gives_the_model_of_its_vw_lines(model_of, tmp_path, ranks):
         f"{size};{town!r};{y}\n".translate(str.maketrans(".' ", ',"\n')) for y, size, town in rows
     )
     (tmp_path / "a.csv").write_text(saved, encoding="utf-16", newline="\r\n")
-    expected = model_of("a.vw", "-q", "sp")
-    assert model_of("a.csv", "--label", "price", "-q", "sp", ranks=ranks) == expected
+    expected = chunks_of("a.vw", "-q", "sp")
+    assert chunks_of("a.csv", "--label", "price", "-q", "sp", ranks=ranks) == expected
 
 
-def test_codes_in_a_categorical_column_are_text(model_of):
+def test_codes_in_a_categorical_column_are_text(chunks_of):
     flags = ["-", "--label", "y", "--categorical", "id"]
-    expected = model_of("-", stdin="1 |id id=007 |n n:7\n2 |id id=12e45678\n")
-    assert model_of(*flags, stdin="y,id,n\n1,007,007\n2,12e45678,\n") == expected
+    expected = chunks_of("-", stdin="1 |id id=007 |n n:7\n2 |id id=12e45678\n")
+    assert chunks_of(*flags, stdin="y,id,n\n1,007,007\n2,12e45678,\n") == expected
 
 
 def test_a_table_without_its_label_is_predicted(troupe, tmp_path):

@@ -33,6 +33,7 @@ CASES = {
     "oaa_ftrl": "train classes.vw --oaa 3 --ftrl --loss_function logistic --probabilities",
     "files_cached": "train small.vw packed.vw.gz untidy.vw --skip-bad-lines -c --passes 4",
     "csv": "train table.csv --label y --passes 2 --sgd -l 0.01",
+    "named": "train named.csv --label y --oaa 3 --text note --ignore amount --passes 2",
     "backprop": "train data.vw --shards 4 --delay 7000 --passes 2 --decay_learning_rate 0.5",
     "corrective": "train data.vw --shards 3 --delay 30 --rule corrective",
     "averaged": "train data.vw --average 3 --passes 3 -b 14 --l1 1e-7",
@@ -47,7 +48,10 @@ def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
     text = examples(50_000)
     rows = (f"{row * 7 % 5},{row % 5},k{row % 101},{'x' * 60}\n" for row in range(50_000))
+    # The classes turn up one after another, and so between checkpoints.
+    named = (f"c{row // 17_000},{row % 5},k{row % 101} {'x' * 60}\n" for row in range(50_000))
     for name, content in {
+        "named.csv": "y,amount,note\n" + "".join(named),
         "data.vw": text,
         "small.vw": examples(100),
         "untidy.vw": f"1 | a:oops\n{examples(11_000)}1 | b:oops\n",

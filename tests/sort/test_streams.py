@@ -40,7 +40,9 @@ def test_items_go_by_score_then_id_then_position(run, tmp_path, ranks):
     reports = run(ids, scores, actors, ranks=ranks).json["actors"]
     by_id = stable_order(ids)
     for name, keys in actors.items():
-        order = by_id[stable_order(scores[by_id], name in ("down", "many"))][: keys.get("k")]
+        order = by_id[stable_order(scores[by_id], name in ("down", "many"))]
+        missing_last = stable_order(np.isnan(scores[order]))
+        order = order[missing_last][: keys.get("k")]
         assert reports[f"after_{name}"] == {"header": HEADER, "labels": order.tolist()}
         header, *lines = (tmp_path / name).read_text().splitlines()
         cells = [line.split(",") for line in lines]

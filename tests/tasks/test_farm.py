@@ -380,10 +380,11 @@ def test_simple_commands_skip_the_shell_and_mean_the_same(farm, tmp_path):
     assert farm(["printenv 'PWD'"], env={"PWD": "/stale"}).stdout == "/stale\n"
 
 
-def test_too_few_descriptors_is_a_result(execute, troupe_binary):
-    limited = f"ulimit -n 12; exec {troupe_binary} farm - --threads 8 --json"
-    result = execute("sh", "-c", limited, stdin="sleep 0.2\n" * 8, status=1)
-    assert sum(counts(result)) == 8
+def test_commands_wait_for_descriptors_unless_none_can_come(execute, troupe_binary):
+    words = [troupe_binary, "farm", "-", "--threads=8", "--json"]
+    assert execute("prlimit", "--nofile=12", *words, stdin="sleep 0.05\n" * 8).json["failed"] == 0
+    result = execute("prlimit", "--nofile=7", *words, stdin="sleep 0.2\n" * 8, status=1)
+    assert result.json["failed"] == 8
     assert "could not start (Too many open files): sleep 0.2" in result.stderr
 
 

@@ -238,6 +238,14 @@ def test_bad_data_is_named_once(search, holdout, tmp_path, text, message):
     assert search(task, space=RATE, evaluations=20, ranks=2, status=2).stderr.count(message) == 1
 
 
+def test_the_readers_warnings_are_shown_once(search, holdout, tmp_path):
+    with (tmp_path / "jobs/two.vw").open("a") as data:
+        data.write("one | b\n")
+    task = holdout(", skip_bad_lines = true")
+    errors = search(task, space=RATE, evaluations=20, ranks=3).stderr
+    assert errors.count("jobs/two.vw:3002") == 1
+
+
 def test_copies_that_do_not_fit_together_are_parsed_again(search, holdout, tmp_path):
     histories = set()
     for keys in ("", ", memory = 1"):

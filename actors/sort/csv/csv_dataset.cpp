@@ -4,14 +4,15 @@
 // report the first bad cell of the file.
 
 #include <algorithm>
-#include <cstring>
 
 #include <fmt/format.h>
 
 #include <troupe/parallel.hpp>
 
+#include "actors/io/csv_cells.hpp"
 #include "actors/io/input_files.hpp"
 #include "actors/io/npy.hpp"
+#include "actors/job/parameters.hpp"
 #include "actors/sort/csv/row_parser.hpp"
 #include "actors/sort/csv/table_source.hpp"
 #include "actors/sort/dataset.hpp"
@@ -23,24 +24,6 @@ namespace {
 
 constexpr std::size_t mebibyte = std::size_t{1} << 20;
 constexpr std::size_t output_step = 4 * mebibyte;
-
-/// What a part tells the others: a few numbers, and then text.
-struct note {
-  std::array<std::uint64_t, 10> numbers{};
-  std::string text{};
-
-  [[nodiscard]] buffer encode() const {
-    return text_buffer(std::string{reinterpret_cast<const char*>(&numbers), sizeof numbers} + text);
-  }
-
-  static note decode(const buffer& bytes) {
-    note read;
-    std::memcpy(&read.numbers, bytes.data(), sizeof numbers);
-    read.text.assign(reinterpret_cast<const char*>(bytes.data()) + sizeof numbers,
-                     bytes.size() - sizeof numbers);
-    return read;
-  }
-};
 
 table_wishes wishes_from(const assignment& work) {
   const settings& given = work.parameters;
@@ -55,6 +38,8 @@ table_wishes wishes_from(const assignment& work) {
   const std::string output = given.has("output") ? given.get<std::string>("output") : "";
   if (output.ends_with(".gz") || output.ends_with(".zst"))
     given.refuse("output", "a table is written unpacked; give a plain name, or - and a pipe");
+  if (io::format_extension(output) == ".npy")
+    given.refuse("output", "a table is written as text, so its name cannot end in .npy");
   wishes.csv = tables::options_from(given);
   return wishes;
 }
@@ -88,23 +73,22 @@ class csv_dataset : public dataset {
   explicit csv_dataset(const assignment& work)
       : work_{work},
         wishes_{wishes_from(work)},
-        source_{work.input, work.threads, work.cancelled},
+        source_{work.input, jobs::text_or_empty(work.parameters, "encoding"), work.threads,
+                work.cancelled},
         table_{new_table()} {}
 
   std::optional<buffer> survey(const std::vector<buffer>& heard) override {
-    std::vector<note> notes(heard.size());
-    std::ranges::transform(heard, notes.begin(), note::decode);
     switch (round_++) {
       case 0:
-        return share_opening().encode();
+        return as_note(work_.part == 0 ? source_.open() : table_source::opening{});
       case 1:
-        make_plan(std::move(notes.front()));
-        return share_quotes().encode();
+        make_plan(from_note<table_source::opening>(heard.front()));
+        return as_note(scan_own_share());
       case 2:
-        select_records(notes);
-        return share_findings().encode();
+        select_records(heard);
+        return as_note(read_rows());
       default:
-        settle(notes);
+        settle(heard);
         return std::nullopt;
     }
   }
@@ -167,17 +151,8 @@ class csv_dataset : public dataset {
  private:
   [[nodiscard]] row_table new_table() const { return {work_.threads, work_.with_indices}; }
 
-  note share_opening() {
-    if (work_.part != 0)
-      return {};
-    table_source::opening found = source_.open();
-    return {{found.size, found.whole, found.sequential, found.exchanged}, std::move(found.sample)};
-  }
-
-  void make_plan(note first) {
-    const auto& numbers = first.numbers;
-    opening_ = {std::move(first.text), numbers[0], numbers[1] != 0, numbers[2] != 0,
-                numbers[3] != 0};
+  void make_plan(table_source::opening start) {
+    opening_ = std::move(start);
     if (!work_.parameters.has("format"))
       refuse_binary(opening_.sample, wishes_.file);
     if (wishes_.csv.delimiter == 0 && io::format_extension(work_.input) == ".tsv" &&
@@ -230,21 +205,21 @@ class csv_dataset : public dataset {
                                                     4 * std::min<double>(bytes, output_step)));
   }
 
-  note share_quotes() {
+  both_scans scan_own_share() {
     if (work_.parts == 1 || opening_.sequential)
       return {};
-    const auto [outside, inside] = source_.scan(boundary(work_.part), boundary(work_.part + 1));
-    return {{outside.first_record, outside.ends_inside, inside.first_record, inside.ends_inside}};
+    return source_.scan(boundary(work_.part), boundary(work_.part + 1));
   }
 
-  void select_records(const std::vector<note>& notes) {
+  void select_records(const std::vector<buffer>& scans) {
     if (opening_.sequential)
       return;
     std::vector<std::uint64_t> starts(work_.parts + 1, opening_.size);
     bool inside = false;
     for (std::size_t part = 0; part < work_.parts; ++part) {
-      starts[part] = notes[part].numbers[inside ? 2 : 0];
-      inside = notes[part].numbers[inside ? 3 : 1] != 0;
+      const io::quote_scan scan = from_note<both_scans>(scans[part])[inside ? 1 : 0];
+      starts[part] = scan.first_record;
+      inside = scan.ends_inside;
     }
     // A part in which no record starts is empty.
     for (std::size_t part = work_.parts; part-- > 0;)
@@ -253,15 +228,6 @@ class csv_dataset : public dataset {
     source_.select(starts[work_.part], starts[work_.part + 1]);
     if (!work_.k)
       source_.map();
-  }
-
-  note share_findings() {
-    findings found = read_rows();
-    own_rows_ = found.rows;
-    return {{found.rows, found.lines, found.ragged.count, found.ragged.first_line,
-             found.empty.count, found.empty.first_line, found.last_filled_line,
-             found.ends_with_totals, found.bad_line, found.bad_column},
-            std::move(found.bad_cause)};
   }
 
   findings read_rows() {
@@ -300,26 +266,17 @@ class csv_dataset : public dataset {
         refill({leaders});
       }
     }
+    own_rows_ = found.rows;
     return found;
   }
 
-  void settle(const std::vector<note>& notes) {
+  void settle(const std::vector<buffer>& notes) {
     findings all;
     all.lines = static_cast<std::uint64_t>(std::ranges::count(plan_.heading, '\n'));
     for (std::size_t part = 0; part < work_.parts; ++part) {
       if (part == work_.part)
         table_.add_to_numbers(static_cast<std::int64_t>(all.rows));
-      const auto [rows, lines, ragged, ragged_line, empty, empty_line, last_line, totals, line,
-                  column] = notes[part].numbers;
-      all.add({rows,
-               lines,
-               {ragged, ragged_line},
-               {empty, empty_line},
-               last_line,
-               totals != 0,
-               line,
-               column,
-               notes[part].text});
+      all.add(from_note<findings>(notes[part]));
     }
     if (all.bad_line > 0)
       throw input_error{{wishes_.file, all.bad_line, all.bad_column}, all.bad_cause};
@@ -328,6 +285,16 @@ class csv_dataset : public dataset {
                 "this row does not have the table's {} cells, so they are counted from the left",
                 plan_.width));
     warn_of(all.empty, "this empty row counts as a row, and comes last");
+    if (const std::uint64_t count = all.missing.count; count > 0) {
+      warn_once(place{wishes_.file, all.missing.first_line}.describe(
+          count == 1
+              ? "1 cell is a missing value, and comes last"
+              : fmt::format("{} cells from here on are missing values, and come last", count)));
+    }
+    warn_of(all.undated,
+            "this cell is no date like the others of its column, so it comes after the dates");
+    warn_of(all.not_utf8,
+            fmt::format("this row is ordered by bytes, since its key {}", io::not_utf8));
     warn_of(
         {all.ends_with_totals ? 1U : 0U, all.last_filled_line},
         "this row seems to hold totals, but is ordered like any other; remove it if it is no data");
@@ -337,7 +304,7 @@ class csv_dataset : public dataset {
     if (plan_.width > 0 && all.rows == 0 && !plan_.heading.ends_with('\n'))
       headers_.values += plan_.line_end;
     if (work_.with_indices)
-      headers_.indices = io::npy_header("<i8", {work_.k.value_or(all.rows)});
+      headers_.indices = io::npy_header("<i8", {std::min(work_.k.value_or(all.rows), all.rows)});
   }
 
   std::vector<buffer> first_k() {

@@ -1,11 +1,11 @@
 #include "actors/sort/csv/row_parser.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 
 #include <fmt/format.h>
 
+#include "actors/io/csv_cells.hpp"
 #include "actors/io/csv_numbers.hpp"
 #include "actors/io/scanning.hpp"
 #include "actors/io/text_blocks.hpp"
@@ -44,35 +44,27 @@ bool is_filled(const io::csv_cell& cell) {
   return !cell.text.empty();
 }
 
-/// Whether the first cell with anything in it is a label that spreadsheets give to their sums.
-bool is_totals(const io::csv_record& row) {
-  static constexpr std::array labels{"total",  "totals",       "grand total", "sum",
-                                     "summe",  "gesamt",       "totaal",      "gesamtergebnis",
-                                     "totale", "total général"};
-  if (row.filled() < 2)
-    return false;
-  std::string_view text = std::ranges::find_if(row.cells, is_filled)->text;
-  text = text.substr(0, text.find_last_not_of(": ") + 1);
-  return std::ranges::any_of(labels,
-                             [&](const char* each) { return io::same_letters(text, each); });
-}
-
-std::string why_no_number(const key_column& column, std::string_view text, reading found) {
+std::string why_unreadable(const key_column& column, std::string_view text, reading found) {
   if (found == reading::ambiguous) {
     return fmt::format(
         "{} may have a decimal mark or a thousands separator; say --decimal point "
         "or --decimal comma",
         quote(text));
   }
-  const bool plain = column.name.find_first_of(" \t\"'$&();<>|*?#\\`") == std::string::npos;
-  const std::string as_text = column.name + ":text";
+  if (!io::is_utf8(text))
+    return fmt::format("the cell {}", io::not_utf8);
   std::string hint;
   if (text == column.name)
     hint = ", but a repeat of the header";
+  else if (column.type == cell_type::date && !column.date_format.empty())
+    hint = " of the form " + column.date_format;
   else if (const char mark = io::proven_mark(text); mark == io::other_mark(column.style.mark))
     hint = fmt::format(" with a decimal {}", mark == '.' ? "comma" : "point");
-  return fmt::format("{} is not a number{}; correct it, or sort the column as text with --by {}",
-                     quote(text), hint, plain ? as_text : quote(as_text));
+  else if (!column.prefix.empty() || !column.suffix.empty())
+    hint = fmt::format(" of the form {}", quote(column.prefix + "N" + column.suffix));
+  return fmt::format("{} is not a {}{}; correct it, or sort the column as text with {}",
+                     quote(text), column.type == cell_type::date ? "date" : "number", hint,
+                     column.flag("text"));
 }
 
 }  // namespace
@@ -85,8 +77,9 @@ void findings::add(const findings& later) {
     bad_column = later.bad_column;
     bad_cause = later.bad_cause;
   }
-  ragged.add(later.ragged.count, lines + later.ragged.first_line);
-  empty.add(later.empty.count, lines + later.empty.first_line);
+  for (const auto kind : {&findings::ragged, &findings::empty, &findings::missing,
+                          &findings::undated, &findings::not_utf8})
+    (this->*kind).add((later.*kind).count, lines + (later.*kind).first_line);
   if (later.last_filled_line > 0) {
     last_filled_line = lines + later.last_filled_line;
     ends_with_totals = later.ends_with_totals;
@@ -112,6 +105,7 @@ void row_parser::parse(const buffer& records, const table_plan& plan, const row_
     const bool plain = take_plain_row(rest);
     if (!plain && !take_any_row(rest))
       break;
+    row_is_empty_ = !plain && std::ranges::none_of(record_.cells, is_filled);
     for (const key_column& column : plan.keys) {
       io::csv_cell cell;
       if (plain && column.index < plan.width) {
@@ -127,7 +121,7 @@ void row_parser::parse(const buffer& records, const table_plan& plan, const row_
         return;
     }
     keep_row(filter);
-    if (plain || std::ranges::any_of(record_.cells, is_filled)) {
+    if (!row_is_empty_) {
       last_filled = row_;
       found_.last_filled_line = found_.lines + 1;
     }
@@ -135,8 +129,8 @@ void row_parser::parse(const buffer& records, const table_plan& plan, const row_
     found_.lines += !plain && record_.has_quotes ? newlines_in(row_) : 1;
   }
   if (!last_filled.empty()) {
-    record_.take(last_filled, plan.delimiter);
-    found_.ends_with_totals = is_totals(record_);
+    record_.take(last_filled, plan.syntax);
+    found_.ends_with_totals = io::is_totals(record_);
   }
   text_ = filter.copies_text ? buffer::copy_of(std::as_bytes(std::span{copied_})) : records;
 }
@@ -149,7 +143,7 @@ row_run row_parser::take_run() {
 bool row_parser::take_plain_row(std::string_view& rest) {
   const char** const starts = cell_starts_.data();
   const std::size_t width = plan_->width;
-  const char delimiter = plan_->delimiter;
+  const char delimiter = plan_->syntax.delimiter;
   std::size_t count = 0;
   starts[count++] = rest.data();
   for (const char* at = rest.data(); count <= width && at <= &rest.back(); at += 64) {
@@ -175,7 +169,7 @@ bool row_parser::take_plain_row(std::string_view& rest) {
 bool row_parser::take_any_row(std::string_view& rest) {
   // The limit makes a fault look the same wherever the text was cut into pieces.
   std::string_view start = rest.substr(0, io::longest_line);
-  record_.take(start, plan_->delimiter);
+  record_.take(start, plan_->syntax);
   row_ = record_.text;
   if (record_.fault != nullptr)
     return refuse(record_.fault, std::string{io::unclosed_quote});
@@ -194,22 +188,43 @@ bool row_parser::take_any_row(std::string_view& rest) {
 
 bool row_parser::add_cell(const key_column& column, const io::csv_cell& cell) {
   if (cell.text.empty()) {
+    // An empty row has a warning of its own.
+    if (column.type != cell_type::text && !row_is_empty_)
+      found_.missing.add(1, found_.lines + 1);
     key_.push_back(empty_cell);
     return true;
   }
-  if (column.numeric) {
+  if (column.type == cell_type::number && column.prefix.empty() && column.suffix.empty()) {
     const std::uint64_t word = short_number(cell.text, column.style.plain_mark());
     if (word != empty_cell) {
       key_.push_back(column.descending ? ~word : word);
       return true;
     }
   }
+  return add_other_cell(column, cell);
+}
+
+bool row_parser::add_other_cell(const key_column& column, const io::csv_cell& cell) {
   const std::size_t start = key_.size();
-  if (!column.numeric) {
+  if (column.type == cell_type::text) {
     add_text(cell);
-  } else if (const reading found = append_number(cell.text, column.style, key_);
-             found != reading::number) {
-    return refuse(cell.text.data(), why_no_number(column, cell.text, found));
+  } else if (io::is_missing(cell.text)) {
+    found_.missing.add(1, found_.lines + 1);
+    key_.push_back(empty_cell);
+    return true;
+  } else if (column.type == cell_type::number) {
+    const reading found = append_number(column.number_in(cell.text), column.style, key_);
+    if (found != reading::number)
+      return refuse(cell.text.data(), why_unreadable(column, cell.text, found));
+  } else if (const std::optional<moment> when = read_moment(cell.text, column.date_format)) {
+    append_moment(*when, key_);
+  } else if (column.only_dates) {
+    return refuse(cell.text.data(), why_unreadable(column, cell.text, reading::text));
+  } else {
+    found_.undated.add(1, found_.lines + 1);
+    key_.push_back(odd_cell);
+    add_text(cell);
+    return true;
   }
   for (std::size_t at = start; column.descending && at < key_.size(); ++at)
     key_[at] = ~key_[at];
@@ -218,7 +233,7 @@ bool row_parser::add_cell(const key_column& column, const io::csv_cell& cell) {
 
 /// Text is compared with its padding, which the cell has lost.
 void row_parser::add_text(const io::csv_cell& cell) {
-  const char stop = cell.quoted ? '"' : plan_->delimiter;
+  const char stop = cell.quoted ? '"' : plan_->syntax.delimiter;
   const char* const row_end = &row_.back() - (row_.ends_with("\r\n") ? 1 : 0);
   const char* begin = cell.text.data();
   const char* end = begin + cell.text.size();
@@ -226,11 +241,15 @@ void row_parser::add_text(const io::csv_cell& cell) {
     --begin;
   while (end < row_end && *end != stop)
     ++end;
+  const std::size_t start = key_.size();
   const io::csv_cell padded{{begin, end}, cell.quoted};
   if (cell.quoted && padded.text.find('"') != std::string_view::npos)
     append_text(padded.value(), key_);
   else
     append_text(padded.text, key_);
+  const auto is_ascii = [](std::uint64_t word) { return (word & 0x8080808080808000U) == 0; };
+  if (!std::ranges::all_of(std::span{key_}.subspan(start), is_ascii) && !io::is_utf8(cell.text))
+    found_.not_utf8.add(1, found_.lines + 1);
 }
 
 void row_parser::keep_row(const row_filter& filter) {

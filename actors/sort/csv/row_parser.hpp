@@ -20,6 +20,11 @@ struct odd_rows {
     first_line = count == 0 ? line : first_line;
     count += more;
   }
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(count, first_line);
+  }
 };
 
 /// What a stretch of text held. Lines count from 1 at its start, and 0 means none.
@@ -27,7 +32,10 @@ struct findings {
   std::uint64_t rows = 0;
   std::uint64_t lines = 0;
   odd_rows ragged;
-  odd_rows empty;  ///< Only in a table of several columns.
+  odd_rows empty;    ///< Only in a table of several columns.
+  odd_rows missing;  ///< This and the next two count cells of keys.
+  odd_rows undated;
+  odd_rows not_utf8;
   std::uint64_t last_filled_line = 0;
   bool ends_with_totals = false;  ///< Whether the row on that line is labelled so.
   std::uint64_t bad_line = 0;
@@ -36,6 +44,12 @@ struct findings {
 
   /// Adds the stretch that follows. Nothing after a bad line counts.
   void add(const findings& later);
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(rows, lines, ragged, empty, missing, undated, not_utf8, last_filled_line,
+            ends_with_totals, bad_line, bad_column, bad_cause);
+  }
 };
 
 /// Which rows a parser keeps.
@@ -63,12 +77,14 @@ class row_parser {
   bool take_plain_row(std::string_view& rest);
   bool take_any_row(std::string_view& rest);
   bool add_cell(const key_column& column, const io::csv_cell& cell);
+  bool add_other_cell(const key_column& column, const io::csv_cell& cell);
   void add_text(const io::csv_cell& cell);
   void keep_row(const row_filter& filter);
   bool refuse(const char* at, std::string cause);
 
   const table_plan* plan_ = nullptr;
   findings found_;
+  bool row_is_empty_ = false;
   std::string_view row_;
   io::csv_record record_;
   std::vector<const char*> cell_starts_;

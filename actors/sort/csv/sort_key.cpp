@@ -106,6 +106,13 @@ bool append_respelled(std::string_view text, char mark, key_words& key) {
 
 }  // namespace
 
+void append_moment(moment when, key_words& key) {
+  const bool more = when.nanoseconds != 0;
+  key.push_back(zero + 2 * static_cast<std::uint64_t>(when.seconds) + (more ? 1 : 0));
+  if (more)
+    key.push_back(when.nanoseconds);
+}
+
 void append_text(std::string_view text, key_words& key) {
   // Seven bytes, and then their count, or 8 if more follow.
   for (; text.size() > 7; text.remove_prefix(7)) {

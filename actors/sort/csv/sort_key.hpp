@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "actors/sort/csv/dates.hpp"
+
 namespace troupe::sorting {
 
 using key_words = std::vector<std::uint64_t>;
@@ -15,6 +17,11 @@ using key_words = std::vector<std::uint64_t>;
 /// The one word of an empty cell, in both directions. No other cell starts with it, even with its
 /// words inverted for descending order.
 inline constexpr std::uint64_t empty_cell = ~std::uint64_t{0};
+
+/// Comes before the text of a cell that should be a date and is none, to put it after all dates.
+inline constexpr std::uint64_t odd_cell = empty_cell - 1;
+
+void append_moment(moment when, key_words& key);
 
 /// `text` must not be empty. Its order is that of unsigned bytes, a prefix first.
 void append_text(std::string_view text, key_words& key);

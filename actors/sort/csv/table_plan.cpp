@@ -1,16 +1,18 @@
 #include "actors/sort/csv/table_plan.hpp"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <optional>
+#include <set>
 #include <span>
+#include <sstream>
+#include <utility>
 
 #include <fmt/format.h>
 
 #include <troupe/error.hpp>
 
-#include "actors/io/csv_numbers.hpp"
+#include "actors/io/csv_cells.hpp"
 #include "actors/io/csv_records.hpp"
 #include "base/spelling.hpp"
 
@@ -19,6 +21,7 @@ namespace troupe::sorting {
 namespace {
 
 using base::quote;
+using io::is_missing;
 using rows_view = std::span<const io::csv_record>;
 
 constexpr std::size_t none = std::string_view::npos;
@@ -26,30 +29,6 @@ constexpr std::size_t rows_to_judge_by = 5000;
 /// A spreadsheet's width. Each costs a word in every row, even in a row that lacks the cell.
 constexpr std::size_t most_keys = 16'384;
 constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-
-/// One value of `--by`.
-struct wanted_column {
-  std::string name;
-  std::optional<bool> numeric{};
-  std::optional<bool> descending{};
-};
-
-wanted_column parse_wanted(const std::string& text, std::string_view sample) {
-  wanted_column wanted{text};
-  // A column may itself be named `size:text`.
-  while (sample.find(wanted.name) == none) {
-    const std::size_t colon = wanted.name.rfind(':');
-    const std::string word = colon == none ? "" : wanted.name.substr(colon + 1);
-    if ((word == "number" || word == "text") && !wanted.numeric.has_value())
-      wanted.numeric = word == "number";
-    else if ((word == "asc" || word == "desc") && !wanted.descending.has_value())
-      wanted.descending = word == "desc";
-    else
-      break;
-    wanted.name.resize(colon);
-  }
-  return wanted;
-}
 
 /// 0 if `text` is not a whole number.
 std::size_t column_number(const std::string& text) {
@@ -62,31 +41,13 @@ std::string_view cell_of(const io::csv_record& row, std::size_t column) {
   return column < row.cells.size() ? row.cells[column].text : std::string_view{};
 }
 
-bool is_number(std::string_view text) {
-  key_words key;
-  return !text.empty() && (append_number(text, {}, key) != reading::text ||
-                           append_number(text, {.mark = ','}, key) == reading::number);
+std::vector<std::string_view> cells_of(rows_view rows, std::size_t column) {
+  std::vector<std::string_view> cells;
+  cells.reserve(rows.size());
+  for (const io::csv_record& row : rows)
+    cells.push_back(cell_of(row, column));
+  return cells;
 }
-
-/// These say nothing of a column's type, so many of them cannot make numbers sort as text.
-bool is_missing(std::string_view text) {
-  static constexpr std::array words{"", "na", "n/a", "#n/a", "null", "none", "-", "?", "\\n"};
-  return std::ranges::any_of(words, [&](const char* word) { return io::same_letters(text, word); });
-}
-
-struct vote {
-  std::size_t numbers = 0;
-  std::size_t texts = 0;
-
-  vote(rows_view rows, std::size_t column) {
-    for (const io::csv_record& row : rows) {
-      if (const std::string_view text = cell_of(row, column); !is_missing(text))
-        ++(is_number(text) ? numbers : texts);
-    }
-  }
-
-  [[nodiscard]] bool proves_numbers() const { return numbers > 0 && numbers >= texts; }
-};
 
 std::size_t widest(rows_view rows) {
   std::size_t width = 0;
@@ -103,7 +64,7 @@ std::size_t widest(rows_view rows) {
 bool titles_numbers(const io::csv_record& row, rows_view below) {
   for (std::size_t column = 0; column < row.cells.size(); ++column) {
     const std::string_view text = row.cells[column].text;
-    if (!is_missing(text) && !is_number(text) && vote{below, column}.proves_numbers())
+    if (!is_missing(text) && !is_number(text) && vote{cells_of(below, column)}.proves_numbers())
       return true;
   }
   return false;
@@ -122,13 +83,15 @@ class planner {
       : sample_{sample}, whole_{whole}, wishes_{wishes}, options_{wishes.csv} {}
 
   table_plan plan() {
-    for (const std::string& text : wishes_.by)
-      wanted_.push_back(parse_wanted(text, sample_));
+    // The wanted names help to find the header, which may then show that a suffix is part of one.
+    read_wanted();
     find_dialect();
+    if (read_wanted())
+      find_dialect();
     std::size_t start = dialect_.data_start;
     if (start == 0 && sample_.starts_with(byte_order_mark))
       start = byte_order_mark.size();
-    plan_.delimiter = dialect_.delimiter;
+    plan_.syntax = dialect_.syntax();
     plan_.heading = sample_.substr(0, start);
     const std::size_t newline = sample_.find('\n', start > 0 ? start - 1 : 0);
     plan_.line_end = sample_.substr(0, newline).ends_with('\r') ? "\r\n" : "\n";
@@ -138,7 +101,9 @@ class planner {
       for (const std::size_t width = widest(rows_); dialect_.names.size() < width;)
         dialect_.names.push_back(std::to_string(dialect_.names.size() + 1));
     }
+    make_room_for_row_names();
     plan_.width = dialect_.names.size();
+    refuse_numbers_between_blanks();
     choose_keys();
     warn_of_guesses();
     measure_rows();
@@ -146,6 +111,18 @@ class planner {
   }
 
  private:
+  /// Returns whether any name has changed.
+  bool read_wanted() {
+    bool changed = false;
+    wanted_.resize(wishes_.by.size());
+    for (std::size_t at = 0; at < wanted_.size(); ++at) {
+      const wanted_column before =
+          std::exchange(wanted_[at], parse_wanted(wishes_.by[at], dialect_.names));
+      changed |= before.name != wanted_[at].name;
+    }
+    return changed;
+  }
+
   [[noreturn]] void refuse(std::string_view cause) const {
     throw input_error{{wishes_.file, dialect_.header_line}, cause};
   }
@@ -158,7 +135,7 @@ class planner {
     std::vector<io::csv_record> rows;
     io::csv_record row;
     for (auto rest = sample_.substr(start); !rest.empty() && rows.size() < rows_to_judge_by;) {
-      row.take(rest, delimiter);
+      row.take(rest, {delimiter, options_.quotes});
       if ((row.complete || whole_) && row.filled() > 0)
         rows.push_back(row);
     }
@@ -177,7 +154,8 @@ class planner {
   }
 
   void find_dialect() {
-    options_.unique_names = false;
+    options_ = wishes_.csv;
+    options_.unique_names = header_named_ = mixed_first_row_ = false;
     const auto named = std::ranges::find_if(
         wanted_, [](const wanted_column& wanted) { return column_number(wanted.name) == 0; });
     if (named != wanted_.end())
@@ -223,10 +201,26 @@ class planner {
       options_.header = line_of(first);
       header_named_ = true;
     } else if (!titles_numbers(first, rows_view{rows}.subspan(1))) {
+      const std::string_view corner = first.cells.front().text;
+      if (corner.empty() && counts_columns(first, 1)) {
+        throw input_error{{wishes_.file, line_of(first)},
+                          fmt::format("this row may be data, or the header of a data frame without "
+                                      "names; say --header 0 or --header {}",
+                                      line_of(first))};
+      }
       options_.header = 0;
-      mixed_first_row_ = !is_missing(first.cells.front().text) &&
-                         !is_number(first.cells.front().text) && looks_like_years(first);
+      mixed_first_row_ =
+          counts_columns(first, 0) || (!is_number(corner) && looks_like_years(first));
     }
+  }
+
+  /// Whether the cells from `start` on are 0, 1 and so on, as a data frame names its columns.
+  static bool counts_columns(const io::csv_record& row, std::size_t start) {
+    for (std::size_t at = start; at < row.cells.size(); ++at) {
+      if (row.cells[at].text != std::to_string(at - start))
+        return false;
+    }
+    return row.cells.size() > (start > 0 ? 1 : 2);
   }
 
   /// Whether every number in the row could be a year that names its column.
@@ -240,8 +234,9 @@ class planner {
   [[noreturn]] void refuse_unknown(const std::string& name) const {
     const std::size_t colon = name.rfind(':');
     if (colon != none && dialect_.find_column(name.substr(0, colon))) {
-      refuse(fmt::format("{} cannot follow a column; it takes :number or :text, and :asc or :desc",
-                         quote(name.substr(colon))));
+      refuse(fmt::format(
+          "{} cannot follow a column; it takes :number, :text or :date, and :asc or :desc",
+          quote(name.substr(colon))));
     }
     const std::size_t comma = name.find(',');
     // Any two short names are near each other.
@@ -293,25 +288,61 @@ class planner {
   }
 
   void add_key(std::size_t index, const wanted_column& wanted) {
-    const vote cells{rows_, index};
     const bool named = index < plan_.width && !dialect_.names[index].empty();
-    plan_.keys.push_back({.index = index,
-                          .name = named ? dialect_.names[index] : std::to_string(index + 1),
-                          .numeric = wanted.numeric.value_or(cells.numbers >= cells.texts),
-                          .descending = wanted.descending.value_or(wishes_.descending),
-                          .style = style_of(index)});
+    key_column& key = plan_.keys.emplace_back(
+        key_column{.index = index,
+                   .name = named ? dialect_.names[index] : std::to_string(index + 1),
+                   .descending = wanted.descending.value_or(wishes_.descending)});
+    const std::optional<type_doubt> doubt =
+        choose_type(key, wanted, cells_of(rows_, index), dialect_);
+    if (!doubt)
+      return;
+    // Without --by, the later columns only break ties, and are not worth a refusal.
+    const bool breaks_ties = wanted_.empty() && index > 0;
+    if (doubt->fatal && !breaks_ties)
+      refuse(doubt->text);
+    if (!breaks_ties || !std::exchange(doubted_tie_, true))
+      warn(dialect_.header_line, doubt->text + (doubt->fatal ? "; it is sorted as text" : ""));
   }
 
-  /// The column's own cells prove its decimal mark if they can, and otherwise the table's do.
-  [[nodiscard]] number_style style_of(std::size_t index) const {
-    std::ptrdiff_t lead_of_points = 0;
-    for (const io::csv_record& row : rows_) {
-      if (const char mark = io::proven_mark(cell_of(row, index)); mark != 0)
-        lead_of_points += mark == '.' ? 1 : -1;
+  /// As NumPy's savetxt writes them.
+  void refuse_numbers_between_blanks() const {
+    const auto is_several_numbers = [](const io::csv_record& row) {
+      std::istringstream words{std::string{row.cells.front().text}};
+      std::size_t count = 0;
+      for (std::string word; words >> word; ++count) {
+        if (!is_number(word))
+          return false;
+      }
+      return count > 1 && !is_number(row.cells.front().text);
+    };
+    if (plan_.width == 1 && wishes_.csv.delimiter == 0 &&
+        std::ranges::none_of(wanted_, [](const auto& each) { return each.type.has_value(); }) &&
+        2 * std::ranges::count_if(rows_, is_several_numbers) > std::ssize(rows_)) {
+      refuse(
+          "blanks seem to separate the numbers of a row; say --delimiter ' ', or --by 1:text "
+          "to sort whole lines");
     }
-    if (dialect_.decimal_given || lead_of_points == 0)
-      return {dialect_.decimal, dialect_.delimiter == ';' ? '\0' : '.'};
-    return {lead_of_points > 0 ? '.' : ','};
+  }
+
+  /// R leaves out the header's cell above the row names, which all differ.
+  void make_room_for_row_names() {
+    const std::size_t named = dialect_.names.size();
+    std::set<std::string_view> row_names;
+    if (dialect_.header_line == 0 || widest(rows_) != named + 1 ||
+        !std::ranges::all_of(rows_, [&](const io::csv_record& row) {
+          return row.cells.size() == named + 1 && row_names.insert(row.cells.front().text).second;
+        }))
+      return;
+    const std::vector<io::csv_record> heading = rows_from(0, dialect_.delimiter);
+    const auto header = std::ranges::find(heading, dialect_.header_line,
+                                          [this](const auto& row) { return line_of(row); });
+    if (header == heading.end() || header->cells.size() != named)
+      return;
+    dialect_.names.insert(dialect_.names.begin(), "");
+    warn(dialect_.header_line,
+         "the header has one cell fewer than the rows, so their first cells are taken for row "
+         "names");
   }
 
   void warn_of_guesses() {
@@ -322,7 +353,7 @@ class planner {
     io::csv_record header;
     std::size_t filled_rows = 0;
     for (std::string_view rest = plan_.heading; !rest.empty();) {
-      header.take(rest, dialect_.delimiter);
+      header.take(rest, dialect_.syntax());
       filled_rows += header.filled() > 0 && !header.text.starts_with("sep=") ? 1U : 0U;
     }
     if (filled_rows > 1) {
@@ -346,7 +377,8 @@ class planner {
       text += row.text.size();
       for (const key_column& key : plan_.keys) {
         const std::string_view cell = cell_of(row, key.index);
-        if (!key.numeric || append_number(cell, key.style, words) != reading::number)
+        if (key.type != cell_type::number ||
+            append_number(key.number_in(cell), key.style, words) != reading::number)
           append_text(cell.empty() ? " " : cell, words);
       }
       key_size += words.size();
@@ -365,6 +397,7 @@ class planner {
   std::vector<io::csv_record> rows_;
   bool header_named_ = false;
   bool mixed_first_row_ = false;
+  bool doubted_tie_ = false;
   table_plan plan_;
 };
 

@@ -8,17 +8,9 @@
 #include <vector>
 
 #include "actors/io/csv_dialect.hpp"
-#include "actors/sort/csv/sort_key.hpp"
+#include "actors/sort/csv/key_column.hpp"
 
 namespace troupe::sorting {
-
-struct key_column {
-  std::size_t index = 0;
-  std::string name;  ///< As `--by` takes it.
-  bool numeric = false;
-  bool descending = false;
-  number_style style;
-};
 
 struct table_wishes {
   std::string file;
@@ -29,7 +21,7 @@ struct table_wishes {
 };
 
 struct table_plan {
-  char delimiter = ',';
+  io::csv_syntax syntax;
   std::size_t width = 0;  ///< The cells that a row should have.
   std::string heading;    ///< Everything before the first data row.
   std::string line_end;

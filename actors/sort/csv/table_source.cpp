@@ -32,10 +32,10 @@ std::string_view text_of(const buffer& bytes, std::size_t size) {
 }
 
 /// `lines` start at `origin`. A record that starts where they end belongs to the next range.
-both_scans scan_lines(std::string_view lines, char delimiter, std::uint64_t origin) {
+both_scans scan_lines(std::string_view lines, io::csv_syntax syntax, std::uint64_t origin) {
   both_scans scans;
   for (const bool inside : {false, true}) {
-    io::quote_scan& scan = scans[inside ? 1 : 0] = io::scan_quotes(lines, delimiter, inside);
+    io::quote_scan& scan = scans[inside ? 1 : 0] = io::scan_quotes(lines, syntax, inside);
     scan.first_record = scan.first_record < lines.size() ? origin + scan.first_record : none;
   }
   return scans;
@@ -61,7 +61,7 @@ void exchange_line_ends(std::span<std::byte> text) {
 }
 
 table_source::opening table_source::open() {
-  opening found{.sample = {}, .sequential = io::is_stream(path_)};
+  opening found{.sample = {}, .sequential = io::is_stream(path_) || !encoding_.empty()};
   if (!found.sequential) {
     const io::block_file file{path_};
     found.size = file.size();
@@ -71,7 +71,7 @@ table_source::opening table_source::open() {
     found.sequential = io::is_encoded(found.sample);
   }
   if (found.sequential) {
-    stream_.emplace(path_);
+    stream_.emplace(path_, encoding_);
     pull(sample_size + 1);
     found.size = 0;
     found.whole = pulled_.size() <= sample_size;
@@ -123,7 +123,7 @@ both_scans table_source::scan(std::uint64_t from, std::uint64_t to) {
     file_->read_at(begin, bytes);
     if (opening_->exchanged)
       exchange_line_ends(bytes);
-    return scan_lines(text_of(bytes, bytes.size()), plan_->delimiter, begin);
+    return scan_lines(text_of(bytes, bytes.size()), plan_->syntax, begin);
   };
   return parallel_reduce(threads_, pieces_in(to - from), no_lines, scan_piece, chain, each_a_task);
 }
@@ -192,7 +192,7 @@ std::vector<both_scans> table_source::scan_pieces(std::string_view lines) {
   const auto scan_piece = [&](std::size_t piece) {
     const std::size_t begin = start_of(piece);
     scans[piece] =
-        scan_lines(lines.substr(begin, start_of(piece + 1) - begin), plan_->delimiter, begin);
+        scan_lines(lines.substr(begin, start_of(piece + 1) - begin), plan_->syntax, begin);
   };
   parallel_for(threads_, scans.size(), scan_piece, each_a_task);
   return scans;
@@ -235,7 +235,7 @@ std::vector<buffer> table_source::next(std::size_t step) {
     }
     std::size_t whole = lines.size();
     if (inside && !ended())
-      whole = cuts.back() + io::whole_records(lines.substr(cuts.back()), plan_->delimiter, none);
+      whole = cuts.back() + io::whole_records(lines.substr(cuts.back()), plan_->syntax, none);
     given_up_ = size - whole > io::longest_line;
     carried_ = text_of(window, size).substr(whole);
     cuts.push_back(given_up_ ? size : whole);

@@ -37,10 +37,19 @@ class table_source {
     bool whole = false;
     bool sequential = false;
     bool exchanged = false;  ///< By `exchange_line_ends`.
+
+    template <class Archive>
+    void serialize(Archive& archive) {
+      archive(sample, size, whole, sequential, exchanged);
+    }
   };
 
-  table_source(std::string path, pool& threads, const std::atomic<bool>& cancelled)
-      : path_{std::move(path)}, threads_{threads}, cancelled_{cancelled} {}
+  table_source(std::string path, std::string encoding, pool& threads,
+               const std::atomic<bool>& cancelled)
+      : path_{std::move(path)},
+        encoding_{std::move(encoding)},
+        threads_{threads},
+        cancelled_{cancelled} {}
 
   /// For the first part alone. Throws `input_error`.
   opening open();
@@ -80,6 +89,7 @@ class table_source {
   std::vector<both_scans> scan_pieces(std::string_view lines);
 
   std::string path_;
+  std::string encoding_;
   pool& threads_;
   const std::atomic<bool>& cancelled_;
   const opening* opening_ = nullptr;

@@ -1,5 +1,9 @@
 #include "actors/tasks/farm/command_file.hpp"
 
+#include <deque>
+#include <filesystem>
+#include <utility>
+
 #include <fmt/format.h>
 
 #include "actors/io/byte_source.hpp"
@@ -25,10 +29,15 @@ std::string_view trimmed(std::string_view line) {
 
 }  // namespace
 
-void read_lines(const std::string& path, const std::atomic<bool>& cancelled,
-                const line_handler& each) {
-  io::byte_source source{path};
+void read_lines(const std::string& path, const text_reading& how, const line_handler& each) {
+  io::byte_source source{path, how.encoding};
   place where{source.name()};
+  const auto refuse_size = [&] {
+    throw input_error{where, fmt::format("the file has over {} GiB of text", most_text >> 30)};
+  };
+  std::error_code no_file;
+  if (path != "-" && std::filesystem::file_size(path, no_file) > most_text && !no_file)
+    refuse_size();
   std::size_t total = 0;
   const auto deliver = [&](std::string_view line) {
     ++where.line;
@@ -39,14 +48,14 @@ void read_lines(const std::string& path, const std::atomic<bool>& cancelled,
       throw input_error{{where.file, where.line, at + 1}, "a NUL byte; this is not a text file"};
     total += line.size();
     if (total > most_text)
-      throw input_error{where, fmt::format("the file has over {} GiB of text", most_text >> 30)};
+      refuse_size();
     each(line, where);
   };
 
   std::string text;
   bool after_return = false;
   while (!source.ended()) {
-    if (cancelled)
+    if (how.cancelled)
       throw error{"the job was cancelled"};
     source.read_more(text, std::chrono::steady_clock::now() + std::chrono::milliseconds{100});
     std::string_view rest = text;
@@ -67,9 +76,12 @@ void read_lines(const std::string& path, const std::atomic<bool>& cancelled,
 }
 
 command_list read_commands(const std::string& path, const command& defaults,
-                           const std::atomic<bool>& cancelled) {
-  command_list list{io::display_name(path), {}};
-  read_lines(path, cancelled, [&](std::string_view line, const place& where) {
+                           const text_reading& how) {
+  // A command takes many times the room of a short line, so none is made until all are known to
+  // fit.
+  std::string texts;
+  std::deque<std::pair<std::uint64_t, std::size_t>> lines_and_sizes;
+  read_lines(path, how, [&](std::string_view line, const place& where) {
     const std::string_view run = trimmed(line);
     if (run.empty() || run.starts_with('#'))
       return;
@@ -78,12 +90,17 @@ command_list read_commands(const std::string& path, const command& defaults,
       throw input_error{{where.file, where.line, line.size()},
                         "each line is a command of its own, so '\\' cannot continue one"};
     }
-    if (list.commands.size() == most_commands)
+    if (lines_and_sizes.size() == most_commands)
       throw input_error{where, fmt::format("a farm takes at most {} commands", most_commands)};
-    command& added = list.commands.emplace_back(defaults);
-    added.run = run;
-    added.line = where.line;
+    texts += run;
+    lines_and_sizes.emplace_back(where.line, run.size());
   });
+  command_list list{io::display_name(path), std::vector(lines_and_sizes.size(), defaults)};
+  std::size_t start = 0;
+  for (auto made = list.commands.begin(); const auto& [line, size] : lines_and_sizes) {
+    made->line = line;
+    (made++)->run = texts.substr(std::exchange(start, start + size), size);
+  }
   return list;
 }
 

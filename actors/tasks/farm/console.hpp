@@ -30,6 +30,8 @@ class console {
   /// One line, unless the job is quiet.
   void say(const std::string& line);
 
+  void warn(const std::string& line) { write_line("troupe: warning: " + line); }
+
   /// Redraws the bar on a terminal. Elsewhere it prints a line if one is due.
   void show_progress(const standing& now);
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 
 #include <caf/scoped_actor.hpp>
 #include <caf/send.hpp>
@@ -12,6 +13,8 @@
 #include <troupe/job_actor.hpp>
 #include <troupe/tasks.hpp>
 
+#include "actors/job/ordering.hpp"
+#include "actors/job/run_state.hpp"
 #include "actors/tasks/farm/agenda.hpp"
 #include "actors/tasks/farm/clerk.hpp"
 #include "actors/tasks/farm/console.hpp"
@@ -24,7 +27,6 @@ namespace troupe::farm {
 
 namespace {
 
-using namespace std::chrono_literals;
 using clock = std::chrono::steady_clock;
 
 /// Requests from a running task, which waits for the answer: may it start, and here is output.
@@ -34,19 +36,19 @@ using output_atom = caf::atom_constant<caf::atom("output")>;
 /// From the farm to itself.
 using printed_atom = caf::atom_constant<caf::atom("printed")>;
 using closed_atom = caf::atom_constant<caf::atom("closed")>;
-using tick_atom = caf::atom_constant<caf::atom("tick")>;
 
 /// One attempt at one command.
 struct attempt {
   caf::actor farm;
   std::uint32_t position = 0;
   std::string run;
+  std::string shell;
   double timeout = 0;
   bool journaled = false;
 
   template <class Archive>
   void serialize(Archive& archive) {
-    archive(farm, position, run, timeout, journaled);
+    archive(farm, position, run, shell, timeout, journaled);
   }
 };
 
@@ -67,6 +69,7 @@ attempt_result run_attempt(task_context& context, const attempt& wanted) {
   if (wanted.journaled && !ask(starting_atom::value, wanted.position))
     return std::nullopt;
   process_result result = run_process({.run = wanted.run,
+                                       .shell = wanted.shell,
                                        .timeout = wanted.timeout,
                                        .cancelled = [&] { return context.cancelled().load(); },
                                        .overflow =
@@ -88,7 +91,10 @@ const task_type<attempt_result(attempt)>& attempt_task() {
 /// Hands commands to the schedulers, and alone writes the journal, the output and the progress.
 class farm_actor : public job_actor {
  public:
-  using job_actor::job_actor;
+  farm_actor(caf::actor_config& config, const job_context& context)
+      : job_actor{config, context},
+        run_{*context.run},
+        is_awaited_{jobs::is_awaited(run_.plan, context.actor)} {}
 
  private:
   /// A command that is released, and whose output is not yet with the clerk.
@@ -122,7 +128,7 @@ class farm_actor : public job_actor {
               ledger_.settled(position, (*agenda_)[position].result);
               advance();
             },
-            [this](tick_atom) { tick(); }, [this](closed_atom) { working_.reset(); }};
+            [this](jobs::tick_atom) { tick(); }, [this](closed_atom) { working_.reset(); }};
   }
 
   /// Runs on the pool, before any handler has a reason to touch these members.
@@ -158,7 +164,7 @@ class farm_actor : public job_actor {
         ledger_.settled(each, (*agenda_)[each].result);
     }
     began_ = clock::now();
-    delayed_send(this, tick_interval, tick_atom::value);
+    run_.send_ticks_to(address());
     advance();
   }
 
@@ -187,16 +193,17 @@ class farm_actor : public job_actor {
 
   void try_command(std::uint32_t position) {
     const command& wanted = list_.commands[position];
-    scheduler_->submit(
-        attempt_task()({caf::actor{this}, position, wanted.run, wanted.timeout, ledger_.is_open()}),
-        {wanted.level, wanted.cores}, [this, position](const attempt_result& result) {
-          if (result)
-            conclude(position, *result);
-          else if (paused_)
-            put_off_.push_back(position);
-          else
-            try_command(position);
-        });
+    scheduler_->submit(attempt_task()({caf::actor{this}, position, wanted.run, shell_,
+                                       wanted.timeout, ledger_.is_open()}),
+                       {wanted.level, wanted.cores},
+                       [this, position](const attempt_result& result) {
+                         if (result)
+                           conclude(position, *result);
+                         else if (paused_)
+                           put_off_.push_back(position);
+                         else
+                           try_command(position);
+                       });
   }
 
   /// Any checkpoint may be the one at which the job stops and cuts off the running commands.
@@ -216,6 +223,13 @@ class farm_actor : public job_actor {
     // A batch system may send its signal to the commands too. They then count as cut off.
     if (!result.ended.succeeded() && options().stop != nullptr && *options().stop)
       return;
+    for (const std::string& text : result.warnings) {
+      if (!warned_.insert(text).second)
+        continue;
+      delegate_writing(
+          [this, line = fmt::format("{}; first seen for: {}", text,
+                                    label(list_.commands[position]))] { console_.warn(line); });
+    }
     flight& current = flights_.at(position);
     keep(current, result.rest);
     const bool again = !result.ended.succeeded() && current.failures++ < retries_;
@@ -265,9 +279,6 @@ class farm_actor : public job_actor {
   }
 
   void tick() {
-    // The pending tick also tells the runner that the farm is not stuck while the clerk writes.
-    if (working_)
-      delayed_send(this, tick_interval, tick_atom::value);
     if (closing_)
       return;
     if (ticking_.exchange(true))
@@ -294,6 +305,10 @@ class farm_actor : public job_actor {
           if (console_.output_unterminated())
             report("unterminated_output", true);
           console_.conclude(list_, *agenda_, now);
+          if (const std::size_t failed = now.counts.failed; failed > 0 && is_awaited_) {
+            throw error{fmt::format("{} command{} failed, so no actor starts after '{}'", failed,
+                                    failed == 1 ? "" : "s", name())};
+          }
         },
         caf::make_message(closed_atom::value));
   }
@@ -305,6 +320,7 @@ class farm_actor : public job_actor {
 
   /// Has the clerk do `work`, and then send this actor `after` unless the job has failed.
   void delegate_writing(std::function<void()> work, caf::message after = {}) {
+    ++run_.outside_work;
     clerk_.post([this, work = std::move(work), after = std::move(after), weak = address()] {
       try {
         if (!cancelled())
@@ -312,15 +328,18 @@ class farm_actor : public job_actor {
       } catch (...) {
         host().fail(failure::current());
       }
-      if (after.empty() || cancelled())
-        return;
-      if (const auto self = caf::actor_cast<caf::actor>(weak))
+      // If this is the last handle, the actor ends with it.
+      const auto self = caf::actor_cast<caf::actor>(weak);
+      if (self && !after.empty() && !cancelled())
         caf::anon_send(self, after);
+      --run_.outside_work;
     });
   }
 
-  static constexpr auto tick_interval = 250ms;
-
+  jobs::run_state& run_;
+  const bool is_awaited_;
+  const std::string shell_ = shell_of(parameters());
+  std::set<std::string> warned_;
   command_list list_;
   ledger ledger_;
   std::optional<agenda> agenda_;
@@ -364,7 +383,8 @@ void register_farm_kinds() {
                    .single = true,
                    .checkpoints = true,
                    .check = farm::check_farm,
-                   .spawn = spawner<farm::farm_actor>});
+                   .spawn = spawner<farm::farm_actor>,
+                   .other_inputs = farm::value_files});
   });
 }
 

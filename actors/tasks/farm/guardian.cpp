@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <csignal>
 #include <cstring>
 #include <system_error>
@@ -24,9 +25,10 @@ namespace troupe::farm {
 
 namespace {
 
-/// A request is the command and then, if it is simple and no longer than this, its words. Each
-/// ends in NUL.
+/// A request is the shell, or nothing for the usual one, the command and then, if it is simple and
+/// no longer than this, its words. Each ends in NUL.
 constexpr std::size_t longest_simple = longest_command / 4;
+constexpr std::size_t longest_request = PATH_MAX + longest_command + 1;
 
 /// Standard output, standard error and the notices.
 using pipe_ends = std::array<int, 3>;
@@ -61,7 +63,7 @@ void notify(int pipe, notice::type what, int number) {
 /// any lock, so all its memory is allocated beforehand and it makes little but system calls.
 class service {
  public:
-  service() : request_(longest_command + 1), words_(longest_simple), waiting_(most_descriptors) {
+  service() : request_(longest_request), words_(longest_simple), waiting_(most_descriptors) {
     for (char** entry = environ; *entry != nullptr; ++entry) {
       if (!is_launcher_variable(*entry))
         environment_.push_back(*entry);
@@ -121,7 +123,8 @@ class service {
     if (const cmsghdr* passed = CMSG_FIRSTHDR(&in.header))
       std::memcpy(ends.data(), CMSG_DATA(passed), passed->cmsg_len - CMSG_LEN(0));
     std::size_t count = 0;
-    for (char* word = request_.data(); (word += std::strlen(word) + 1) < request_.data() + size;)
+    command_ = request_.data() + std::strlen(request_.data()) + 1;
+    for (char* word = command_; (word += std::strlen(word) + 1) < request_.data() + size;)
       words_[count++] = word;
     words_[count] = nullptr;
 
@@ -161,7 +164,11 @@ class service {
     // If this fails, the shell gives the usual message and status.
     if (words_[0] != nullptr)
       execvpe(words_[0], words_.data(), environment_.data());
-    execle("/bin/sh", "sh", "-c", "--", request_.data(), nullptr, environment_.data());
+    const char* const shell = request_[0] != '\0' ? request_.data() : nullptr;
+    const std::array<const char*, 5> call{shell != nullptr ? shell : "sh", "-c", "--", command_,
+                                          nullptr};
+    execvpe(shell != nullptr ? shell : usual_shell, const_cast<char* const*>(call.data()),
+            environment_.data());
     notify(ends[2], notice::type::refused, errno);
     _exit(127);
   }
@@ -173,6 +180,9 @@ class service {
         if (waiting_[notices] != child)
           continue;
         waiting_[notices] = 0;
+        // Dead members of its group must not pass for processes that it left running.
+        while (waitpid(-child, nullptr, WNOHANG) > 0) {
+        }
         notify(notices, notice::type::ended, status);
         close(notices);
       }
@@ -227,6 +237,7 @@ class service {
 
   std::vector<char*> environment_;
   std::vector<char> request_;
+  char* command_ = nullptr;  // In the request, as are the words.
   std::vector<char*> words_;
   std::vector<pid_t> waiting_;  // The live commands, by the descriptor for their notices.
   int highest_ = 0;
@@ -260,12 +271,13 @@ guardian::~guardian() {
   }
 }
 
-void guardian::start(std::string_view run, int output, int errors, int notices) const {
-  if (run.size() > longest_command)
+void guardian::start(std::string_view shell, std::string_view run, int output, int errors,
+                     int notices) const {
+  if (run.size() > longest_command || shell.size() >= PATH_MAX)
     throw std::system_error{E2BIG, std::generic_category()};
-  std::string request{run};
-  request += '\0';
-  if (run.size() <= longest_simple) {
+  std::string request{shell};
+  request.append(1, '\0').append(run).append(1, '\0');
+  if (shell.empty() && run.size() <= longest_simple) {
     for (const std::string& word : simple_words(run))
       request.append(word.c_str(), word.size() + 1);
   }

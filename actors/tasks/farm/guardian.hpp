@@ -9,6 +9,8 @@
 
 namespace troupe::farm {
 
+inline constexpr const char* usual_shell = "/bin/sh";
+
 /// What the guardian writes about a command: `started`, perhaps `refused`, and then `ended`.
 struct notice {
   enum class type : std::int32_t {
@@ -37,8 +39,9 @@ class guardian {
   ~guardian();
 
   /// Asks for a command to start, given the writing ends of three pipes. Any thread may call this.
-  /// Throws `std::system_error`.
-  void start(std::string_view run, int output, int errors, int notices) const;
+  /// Without a `shell`, the usual one runs it if it needs any. Throws `std::system_error`.
+  void start(std::string_view shell, std::string_view run, int output, int errors,
+             int notices) const;
 
  private:
   base::descriptor socket_;

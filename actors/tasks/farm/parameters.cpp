@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "actors/job/parameters.hpp"
+#include "actors/table_parameters.hpp"
 #include "actors/tasks/farm/command_file.hpp"
 #include "actors/tasks/farm/command_tables.hpp"
 #include "actors/tasks/farm/sweep.hpp"
@@ -61,6 +63,11 @@ std::vector<parameter> attempt_parameters() {
            .fallback = 1,
            .least = 1,
            .most = 4096,
+           .free_on_resume = true},
+          {.name = "shell_path",
+           .holds = program,
+           .help = "The shell that runs the commands, such as bash; by default /bin/sh",
+           .flags = {"--shell"},
            .free_on_resume = true}};
 }
 
@@ -70,6 +77,13 @@ command with_limits(command made, const settings& given) {
   if (given.given("cores"))
     made.cores = given.get<unsigned>("cores");
   return made;
+}
+
+std::string shell_of(const settings& given) {
+  std::string shell = jobs::text_or_empty(given, "shell_path");
+  if (given.has("shell_path") && (shell.empty() || shell.find('\0') != std::string::npos))
+    given.refuse("shell_path", "needs the name or the path of a shell");
+  return shell;
 }
 
 std::vector<parameter> farm_parameters() {
@@ -85,6 +99,7 @@ std::vector<parameter> farm_parameters() {
        .holds = table,
        .help = "Commands as tables of name, run, after, priority, cores and timeout",
        .list = true},
+      tables::encoding_parameter(),
       {.name = "journal", .holds = output_path, .help = "Record attempts and results in this file"},
       {.name = "resume",
        .holds = boolean,
@@ -106,6 +121,10 @@ std::vector<parameter> farm_parameters() {
   return all;
 }
 
+std::vector<value> value_files(const settings& given) {
+  return given.has("template") ? sweep_of(given).files() : std::vector<value>{};
+}
+
 void check_farm(const settings& given) {
   check_one_source(given);
   if (given.has("journal") && given.get<std::string>("journal") == "-")
@@ -119,6 +138,9 @@ void check_farm(const settings& given) {
     if (given.get<bool>(each) && !given.has("journal") && !given.connected("job.checkpoint"))
       given.refuse(each, "there is nothing to resume without a 'journal' or a checkpoint folder");
   }
+  if (given.has("encoding") && !given.has("commands") && value_files(given).empty())
+    given.refuse("encoding", "'encoding' has no effect, because the farm reads no file");
+  shell_of(given);
   if (given.has("template"))
     sweep_of(given);
   else if (given.has("command"))
@@ -126,11 +148,12 @@ void check_farm(const settings& given) {
 }
 
 command_list load_commands(const settings& given, const std::atomic<bool>& cancelled) {
+  const text_reading reading{jobs::text_or_empty(given, "encoding"), cancelled};
   if (given.has("template"))
-    return sweep_of(given).expand(with_limits({}, given), cancelled);
+    return sweep_of(given).expand(with_limits({}, given), reading);
   if (given.has("command"))
     return read_tables(given.get<value::list>("command"), with_limits({}, given));
-  return read_commands(given.get<std::string>("commands"), with_limits({}, given), cancelled);
+  return read_commands(given.get<std::string>("commands"), with_limits({}, given), reading);
 }
 
 }  // namespace troupe::farm

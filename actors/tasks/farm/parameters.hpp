@@ -9,13 +9,19 @@
 
 namespace troupe::farm {
 
-/// `timeout`, `retries` and `cores`, which a farm shares with the task `command`.
+/// `timeout`, `retries`, `cores` and `shell_path`, which a farm shares with the task `command`.
 std::vector<parameter> attempt_parameters();
 
 /// The command with the `timeout` and `cores` that these settings give, if any.
 command with_limits(command made, const settings& given);
 
+/// The shell that these settings choose, or nothing for the usual one. Throws `input_error`.
+std::string shell_of(const settings& given);
+
 std::vector<parameter> farm_parameters();
+
+/// The files from which a template's parameters take their values.
+std::vector<value> value_files(const settings& given);
 
 /// Finds every mistake that shows without opening a file. Throws `input_error`.
 void check_farm(const settings& given);

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <chrono>
 #include <csignal>
+#include <filesystem>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -13,12 +14,17 @@
 #include <utility>
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "actors/tasks/farm/guardian.hpp"
+#include "actors/tasks/farm/shell_text.hpp"
+#include "base/resources.hpp"
+#include "base/spelling.hpp"
 #include "base/trace.hpp"
 
 namespace troupe::farm {
@@ -36,6 +42,46 @@ constexpr auto leftover_check = 5ms;
 /// reported this much later, so that by then the job knows that it is being stopped.
 constexpr auto signal_spread = 1s;
 
+/// A command waits this long for room while none of the rank's others runs, and so could free some.
+constexpr auto patience_without_room = 2s;
+
+/// Commands leave this many file descriptors to the job's own files and connections.
+constexpr int spare_descriptors = 16;
+
+std::atomic<int> running_commands = 0;
+
+/// A new descriptor has the lowest free number, which so tells how many are in use.
+bool is_among_the_last(int descriptor) {
+  rlimit files{};
+  return getrlimit(RLIMIT_NOFILE, &files) == 0 &&
+         static_cast<rlim_t>(descriptor) + spare_descriptors >= files.rlim_cur;
+}
+
+/// One of the functions that bash has exported to this process, if the usual shell drops those.
+std::string dropped_function() {
+  constexpr std::string_view prefix = "BASH_FUNC_";
+  std::string name;
+  for (char** entry = environ; *entry != nullptr && name != "module"; ++entry) {
+    if (const std::string_view text = *entry; text.starts_with(prefix))
+      name = text.substr(prefix.size(), text.find_first_of("%(=") - prefix.size());
+  }
+  std::error_code ignored;
+  return name.empty() || std::filesystem::canonical(usual_shell, ignored).filename() == "bash"
+             ? ""
+             : name;
+}
+
+/// Whether the command may have missed an exported function. A script can do so and still succeed.
+bool may_lack_function(const process_order& order, const process_result& result) {
+  constexpr int not_found = 127;
+  const outcome& ended = result.ended;
+  if (!order.shell.empty() || ended.why != outcome::cause::exited)
+    return false;
+  return ended.code == not_found ||
+         ((ended.code != 0 || result.rest[1].find("not found") != std::string::npos) &&
+          simple_words(order.run).empty());
+}
+
 /// A shell tells of a child's signal by its exit status.
 bool is_stop_signal(const outcome& ended) {
   const int number = ended.why == outcome::cause::signalled ? ended.code
@@ -45,7 +91,7 @@ bool is_stop_signal(const outcome& ended) {
 }
 
 [[noreturn]] void throw_guardian_died() {
-  throw error{"the process that starts and guards this rank's commands was killed"};
+  throw base::machine_error{"the process that starts and guards this rank's commands was killed"};
 }
 
 std::atomic<bool> guardian_is_current = false;
@@ -66,6 +112,9 @@ class process {
  public:
   /// Throws `std::system_error`.
   explicit process(const process_order& order) : order_{order}, parent_{current_guardian()} {
+    // One at a time, or many could each take some of the last descriptors and none enough.
+    static std::mutex starting;
+    const std::lock_guard lock{starting};
     std::array<base::descriptor, 3> theirs;
     for (std::size_t each = 0; each < pipes_.size(); ++each) {
       std::array<int, 2> ends{};
@@ -74,12 +123,17 @@ class process {
       pipes_[each] = base::descriptor{ends[0]};
       theirs[each] = base::descriptor{ends[1]};
     }
-    parent_->start(order.run, theirs[0].get(), theirs[1].get(), theirs[notices].get());
+    if (running_commands > 0 && is_among_the_last(theirs[notices].get()))
+      throw std::system_error{EMFILE, std::generic_category()};
+    parent_->start(order.shell, order.run, theirs[0].get(), theirs[1].get(), theirs[notices].get());
   }
 
   process(const process&) = delete;
   process& operator=(const process&) = delete;
-  ~process() { signal_group(SIGKILL); }
+  ~process() {
+    signal_group(SIGKILL);
+    running_commands -= started_ ? 1 : 0;
+  }
 
   process_result finish() {
     while (pipes_[notices] || (!killed_ && signal_group(0))) {
@@ -98,7 +152,15 @@ class process {
     }
     if (is_stop_signal(*ended_) && !order_.cancelled())
       std::this_thread::sleep_for(signal_spread);
-    return {*ended_, std::move(output_)};
+    process_result result{*ended_, std::move(output_)};
+    if (left_processes_) {
+      result.warnings.push_back(fmt::format(
+          "a command ended while processes that it had started still ran, and they were killed; "
+          "end it with 'wait'{}",
+          order_.shell.empty() ? ", or give --shell bash if it has bash's syntax, such as &>"
+                               : ""));
+    }
+    return result;
   }
 
  private:
@@ -118,7 +180,7 @@ class process {
     if (!terminated_ && (ended_ || order_.cancelled())) {
       terminated_ = true;
       deadline_ = now + grace;
-      signal_group(SIGTERM);
+      left_processes_ = signal_group(SIGTERM) && ended_ && ended_->why == outcome::cause::exited;
       signal_group(SIGCONT);
     } else if (now >= deadline_) {
       killed_ = true;
@@ -150,6 +212,8 @@ class process {
       throw_guardian_died();
     if (told.what == notice::type::started) {
       group_ = told.number;
+      started_ = true;
+      ++running_commands;
       if (order_.timeout > 0) {
         const std::chrono::duration<double> allowed{order_.timeout};
         deadline_ = clock::now() + std::chrono::ceil<clock::duration>(allowed);
@@ -187,18 +251,13 @@ class process {
   std::optional<outcome> ended_;
   clock::time_point deadline_ = clock::time_point::max();  // For TERM, and after that for KILL.
   pid_t group_ = 0;
+  bool started_ = false;
+  bool left_processes_ = false;
   bool terminated_ = false;
   bool killed_ = false;
 };
 
-}  // namespace
-
-void renew_guardian() {
-  guardian_is_current = false;
-}
-
-process_result run_process(const process_order& order) {
-  const base::trace::span traced{base::trace::enclosing, base::trace::activity::command, order.run};
+process_result try_process(const process_order& order) {
   std::optional<process> running;
   try {
     running.emplace(order);
@@ -208,6 +267,44 @@ process_result run_process(const process_order& order) {
     return {{outcome::cause::not_started, problem.code().value()}, {}};
   }
   return running->finish();
+}
+
+bool lacked_room(const outcome& ended) {
+  return ended.why == outcome::cause::not_started && base::is_shortage(ended.code);
+}
+
+}  // namespace
+
+void renew_guardian() {
+  guardian_is_current = false;
+}
+
+process_result run_process(const process_order& order) {
+  const base::trace::span traced{base::trace::enclosing, base::trace::activity::command, order.run};
+  process_result result = try_process(order);
+  for (clock::time_point last_hope = clock::now();
+       lacked_room(result.ended) && !order.cancelled();) {
+    if (running_commands > 0)
+      last_hope = clock::now();
+    else if (clock::now() - last_hope > patience_without_room)
+      break;
+    std::this_thread::sleep_for(20ms);
+    result = try_process(order);
+  }
+  if (const int code = result.ended.code; result.ended.why == outcome::cause::not_started &&
+                                          !order.shell.empty() &&
+                                          (code == ENOENT || code == EACCES)) {
+    throw input_error{fmt::format("cannot run the shell {}: {}", base::quote(order.shell),
+                                  std::generic_category().message(code))};
+  }
+  if (const std::string name = may_lack_function(order, result) ? dropped_function() : "";
+      !name.empty()) {
+    result.warnings.push_back(fmt::format(
+        "sh does not pass on the functions that bash exports, such as {}; if a command needs one, "
+        "give --shell bash",
+        base::quote(name)));
+  }
+  return result;
 }
 
 }  // namespace troupe::farm

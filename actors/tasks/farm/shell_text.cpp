@@ -204,9 +204,17 @@ shell_template::shell_template(std::string_view text, const std::vector<std::str
   if (state.in_open_quote())
     throw input_error{where, "a quote is never closed"};
   for (std::size_t each = 0; each + optional < names.size(); ++each) {
-    if (std::ranges::count(gaps_, each, &gap::name) == 0)
+    if (uses(each) == 0)
       throw input_error{where, fmt::format("the template never uses {{{}}}", names[each])};
   }
+}
+
+std::size_t shell_template::uses(std::size_t name) const {
+  return static_cast<std::size_t>(std::ranges::count(gaps_, name, &gap::name));
+}
+
+std::size_t shell_template::quoted_size(std::string_view value) {
+  return value.size() + 3 * static_cast<std::size_t>(std::ranges::count(value, '\''));
 }
 
 std::string shell_template::fill(const std::vector<std::string_view>& values) const {

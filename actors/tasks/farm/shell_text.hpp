@@ -24,6 +24,12 @@ class shell_template {
   /// Takes one value for each name.
   [[nodiscard]] std::string fill(const std::vector<std::string_view>& values) const;
 
+  /// How often the name at this position stands in the template.
+  [[nodiscard]] std::size_t uses(std::size_t name) const;
+
+  /// How much longer than an empty one a value makes a command, each time that it is used.
+  static std::size_t quoted_size(std::string_view value);
+
  private:
   struct gap {
     std::string before;

@@ -1,7 +1,6 @@
 #include "actors/tasks/farm/spool.hpp"
 
 #include <cerrno>
-#include <cstdlib>
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -43,14 +42,11 @@ std::string spool::take(piece kept) {
 }
 
 void spool::create_file() {
-  const char* chosen = std::getenv("TMPDIR");
-  const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
+  const std::string folder = base::temporary_folder();
   name_ = "the file for waiting output in " + folder;
-  std::string path = folder + "/troupe-output-XXXXXX";
-  file_ = base::descriptor{mkostemp(path.data(), O_CLOEXEC)};
+  file_ = base::create_nameless_file(folder);
   if (!file_)
     throw error{base::describe_errno(name_, "create")};
-  unlink(path.c_str());
 }
 
 }  // namespace troupe::farm

@@ -4,16 +4,15 @@
 
 #include "actors/io/byte_source.hpp"
 #include "actors/job/parameters.hpp"
-#include "actors/tasks/farm/command_file.hpp"
 #include "base/spelling.hpp"
 
 namespace troupe::farm {
 
 namespace {
 
-std::vector<std::string> read_values(const std::string& path, const std::atomic<bool>& cancelled) {
+std::vector<std::string> read_values(const std::string& path, const text_reading& how) {
   std::vector<std::string> values;
-  read_lines(path, cancelled, [&](std::string_view line, const place& where) {
+  read_lines(path, how, [&](std::string_view line, const place& where) {
     if (values.size() == most_commands)
       throw input_error{where, fmt::format("a farm takes at most {} commands", most_commands)};
     if (line.find_first_not_of(" \t") != line.npos)
@@ -75,17 +74,44 @@ sweep::sweep(const value& text, const value::list& lists)
     count = combinations(count, each.file.empty() ? each.values.size() : 1, where_);
 }
 
-command_list sweep::expand(const command& defaults, const std::atomic<bool>& cancelled) const {
+std::vector<value> sweep::files() const {
+  std::vector<value> found;
+  for (const axis& each : axes_) {
+    if (!each.file.empty())
+      found.emplace_back(each.file).where = where_;
+  }
+  return found;
+}
+
+void sweep::check_size(const std::vector<std::vector<std::string>>& lists,
+                       std::size_t count) const {
+  // Doubles, since the sum may be beyond any integer.
+  const auto bare =
+      static_cast<double>(template_.fill(std::vector<std::string_view>(lists.size())).size());
+  double mean = bare;
+  for (std::size_t name = 0; name < lists.size(); ++name) {
+    double added = 0;
+    for (const std::string& each : lists[name])
+      added += static_cast<double>(shell_template::quoted_size(each));
+    mean +=
+        added * static_cast<double>(template_.uses(name)) / static_cast<double>(lists[name].size());
+  }
+  if (mean * static_cast<double>(count) > static_cast<double>(most_text))
+    throw input_error{where_,
+                      fmt::format("the commands have over {} GiB of text", most_text >> 30)};
+}
+
+command_list sweep::expand(const command& defaults, const text_reading& how) const {
   std::vector<std::vector<std::string>> lists;
   std::size_t count = 1;
   for (const axis& each : axes_) {
-    lists.push_back(each.file.empty() ? each.values : read_values(each.file, cancelled));
+    lists.push_back(each.file.empty() ? each.values : read_values(each.file, how));
     count = combinations(count, lists.back().size(), where_);
   }
+  check_size(lists, count);
   command_list made;
   made.commands.reserve(count);
   std::vector<std::string_view> values(lists.size());
-  std::size_t total = 0;
   for (std::size_t combination = 0; combination < count; ++combination) {
     for (std::size_t each = lists.size(), rest = combination; each-- > 0;) {
       values[each] = lists[each][rest % lists[each].size()];
@@ -93,10 +119,6 @@ command_list sweep::expand(const command& defaults, const std::atomic<bool>& can
     }
     const std::string& run = made.commands.emplace_back(defaults).run = template_.fill(values);
     check_text(run, where_);
-    total += run.size();
-    if (total > most_text)
-      throw input_error{where_,
-                        fmt::format("the commands have over {} GiB of text", most_text >> 30)};
   }
   return made;
 }

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <atomic>
-
 #include <troupe/settings.hpp>
 
-#include "actors/tasks/farm/command.hpp"
+#include "actors/tasks/farm/command_file.hpp"
 #include "actors/tasks/farm/shell_text.hpp"
 
 namespace troupe::farm {
@@ -16,8 +14,10 @@ class sweep {
   sweep(const value& text, const value::list& lists);
 
   /// A copy of `defaults` for every combination, with the last parameter changing fastest.
-  [[nodiscard]] command_list expand(const command& defaults,
-                                    const std::atomic<bool>& cancelled) const;
+  [[nodiscard]] command_list expand(const command& defaults, const text_reading& how) const;
+
+  /// Each `@FILE`.
+  [[nodiscard]] std::vector<value> files() const;
 
  private:
   struct axis {
@@ -27,6 +27,9 @@ class sweep {
   };
 
   static std::vector<axis> read_axes(const value::list& lists);
+
+  /// Throws `input_error` if the commands would have too much text together.
+  void check_size(const std::vector<std::vector<std::string>>& lists, std::size_t count) const;
 
   place where_;
   std::vector<axis> axes_;

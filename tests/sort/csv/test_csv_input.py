@@ -80,7 +80,7 @@ REFUSED = {
     "unknown suffix": ("--by b:dsc", "a,b\nx,1\n", "':dsc' cannot follow a column"),
     "list of columns": ("--by b,a", "a,b\nx,1\n", "give each column its own --by"),
     "equal names": ("--by a", "a,a\n1,2\n", "several columns are named 'a'"),
-    "mostly missing": ("--by n", "n\nNA\nNA\n1\n", "in.csv:2:1: 'NA' is not a number"),
+    "mostly missing": ("--by n", "n\nNA\nNA\n1\nx\n", "in.csv:5:1: 'x' is not a number"),
     "forced number": ("--by a:number", "a,b\nx,1\n", "in.csv:2:1: 'x' is not a number"),
     "two readings": ("--by b", "a;b\nx;1,234\n", "in.csv:2:3: '1,234' may have a decimal mark"),
     "open quote": ("--by b", 'a,b\nx,1\n"y,2\nz,3\n', "in.csv:3:1: this quote is not closed"),
@@ -159,7 +159,7 @@ def test_plain_text_gets_no_packed_name(troupe):
 def test_limits_of_k(sort, tmp_path):
     text = "a,b\nx,1\ny,2\n"
     assert "--by" in sort(text, "-k", 1, command="topk", status=2)[1]
-    assert sort(text, "-k", 3, "--by", "b", command="topk", status=2)[0] is None
+    assert sort(text, "-k", 3, "--by", "b", command="topk")[0] == "a,b\ny,2\nx,1\n"
     assert sort(text, "-k", 0, "--by", "b", "--indices", "i.npy", command="topk")[0] == "a,b\n"
     assert np.load(tmp_path / "i.npy").shape == (0,)
 

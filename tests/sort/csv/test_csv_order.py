@@ -65,7 +65,8 @@ def expected_order(rows, delimiter, keys):
         for index, cell in enumerate(column):
             if cell.strip() and name in NUMERIC:
                 number = Decimal(cell.replace(",", "."))
-                values[index] = (1, 0) if number.is_nan() else (0, number)
+                if not number.is_nan():
+                    values[index] = number
             elif cell.strip():
                 values[index] = cell.encode()
         filled = sorted((i for i in order if i in values), key=values.get, reverse=descending)

@@ -54,8 +54,9 @@ class job_actor : public caf::event_based_actor {
   const char* name() const override;
 
  protected:
-  /// Called once every instance of every actor exists, before any message or batch arrives.
-  /// Sets up the ports, and returns handlers for the actor's own messages, if it has any.
+  /// Called once every instance of every actor exists and those in its `after` are done, before any
+  /// message or batch arrives. Sets up the ports, and returns handlers for the actor's own
+  /// messages, if it has any.
   virtual caf::message_handler start() = 0;
 
   /// These seven may be called from any thread.
@@ -172,7 +173,8 @@ class job_actor : public caf::event_based_actor {
   /// Text for rank 0's standard output. It blocks while that is full, so offload bulk output.
   void print(std::string_view text) const;
 
-  /// A file that replaces `path` only if the whole job succeeds. Do not commit it yourself.
+  /// A file that replaces `path` only if the whole job succeeds, or when another actor starts
+  /// `after` this one. Do not commit it yourself.
   [[nodiscard]] atomic_file& create_output(const std::string& path) const;
 
  private:

@@ -108,6 +108,10 @@ struct kind {
 
   /// Creates one instance. Use `spawner<YourActor>` from <troupe/job_actor.hpp>.
   std::function<caf::actor(caf::actor_system&, job_context)> spawn{};
+
+  /// The files that it reads besides those of its `input_path` parameters, so that no output of the
+  /// job overwrites them.
+  std::function<std::vector<value>(const settings&)> other_inputs{};
 };
 
 /// Makes a kind available to every job in this process. Throws `error` if the name is taken.

@@ -14,14 +14,18 @@ namespace troupe {
 /// A task that is ready to evaluate candidates on one rank.
 struct evaluator {
   /// Gives one evaluation for each candidate, in order. Several threads may be in it at once. A
-  /// long one should return once `cancelled` is set. An `input_error` fails the job, and any other
-  /// exception fails these evaluations.
+  /// long one should return once `cancelled` is set. An `input_error` fails the job, and so does a
+  /// lack of memory, threads or files. Any other exception fails these evaluations.
   std::function<std::vector<evaluation>(std::span<const candidate> candidates,
                                         const std::atomic<bool>& cancelled)>
       run;
 
   std::size_t batch = 1;  ///< The most candidates in one call.
   unsigned cores = 1;     ///< The pool slots that one call occupies.
+
+  /// If set, it is called after each call of `run`, on the same thread. The job shows each distinct
+  /// line once, however many calls and ranks give it.
+  std::function<std::vector<std::string>()> warnings{};
 
   /// Calls `run` with at most `batch` candidates. Numbers the evaluations, and turns exceptions and
   /// NaNs into failed ones. Throws `input_error`, or `error` if `run` gives another count.
