@@ -10,7 +10,7 @@
 #include <troupe/device.hpp>
 #include <troupe/sort_request.hpp>
 
-#include "gpu/search_types.hpp"
+#include "gpu/search/search_types.hpp"
 
 // The interface of the CUDA library. It is opened at run time, so the rest of Troupe neither links
 // CUDA nor pays for starting it.

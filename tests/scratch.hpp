@@ -5,7 +5,7 @@
 #include <fstream>
 #include <string>
 
-#include "base/file.hpp"
+#include "base/files/file.hpp"
 
 namespace troupe::test {
 

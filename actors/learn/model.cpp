@@ -8,11 +8,11 @@
 #include <troupe/atomic_file.hpp>
 #include <troupe/model.hpp>
 
-#include "actors/learn/link.hpp"
-#include "actors/learn/model_file.hpp"
-#include "actors/learn/parameters.hpp"
-#include "actors/learn/sharded_learner.hpp"
-#include "base/spelling.hpp"
+#include "actors/learn/model/link.hpp"
+#include "actors/learn/model/model_file.hpp"
+#include "actors/learn/actors/parameters.hpp"
+#include "actors/learn/training/sharded_learner.hpp"
+#include "base/core/spelling.hpp"
 
 namespace troupe {
 

@@ -10,14 +10,14 @@
 
 #include <troupe/runtime.hpp>
 
-#include "actors/job/one_job.hpp"
-#include "actors/job/plan.hpp"
-#include "apps/troupe/command_line.hpp"
-#include "apps/troupe/doctor.hpp"
-#include "apps/troupe/render.hpp"
-#include "base/file.hpp"
-#include "base/resources.hpp"
-#include "cluster/runtime/rank_watch.hpp"
+#include "actors/job/run/one_job.hpp"
+#include "actors/job/plan/plan.hpp"
+#include "apps/troupe/commands/command_line.hpp"
+#include "apps/troupe/commands/doctor.hpp"
+#include "apps/troupe/commands/render.hpp"
+#include "base/files/file.hpp"
+#include "base/core/resources.hpp"
+#include "cluster/launch/failure_detector.hpp"
 
 namespace troupe::cli {
 

@@ -7,7 +7,7 @@
 #include <caf/error.hpp>
 #include <caf/mailbox_element.hpp>
 
-#include "cluster/runtime/flow_control.hpp"
+#include "cluster/protocol/flow_control.hpp"
 
 namespace troupe::wire {
 

@@ -2,7 +2,7 @@
 
 #include <caf/mailbox_element.hpp>
 
-#include "cluster/runtime/flow_control.hpp"
+#include "cluster/protocol/flow_control.hpp"
 
 namespace troupe::cluster {
 

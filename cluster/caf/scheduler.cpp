@@ -7,8 +7,8 @@
 #include <caf/scheduled_actor.hpp>
 #include <fmt/format.h>
 
-#include "base/resources.hpp"
-#include "base/trace.hpp"
+#include "base/core/resources.hpp"
+#include "base/trace/trace.hpp"
 #include "cluster/caf/codecs.hpp"
 
 namespace troupe::cluster {

@@ -8,9 +8,9 @@
 
 #include <troupe/error.hpp>
 
-#include "base/waiting.hpp"
+#include "base/system/waiting.hpp"
 #include "cluster/caf/timer.hpp"
-#include "cluster/runtime/pacing.hpp"
+#include "cluster/protocol/pacing.hpp"
 
 namespace troupe::cluster {
 

@@ -8,7 +8,7 @@
 
 #include "cluster/caf/actor_host.hpp"
 #include "cluster/caf/codecs.hpp"
-#include "cluster/runtime/rank_watch.hpp"
+#include "cluster/launch/failure_detector.hpp"
 #include "cluster/services/service.hpp"
 #include "cluster/transport/traced_transport.hpp"
 

@@ -5,15 +5,15 @@
 
 #include <troupe/runtime.hpp>
 
-#include "cluster/runtime/activity.hpp"
-#include "cluster/runtime/console.hpp"
-#include "cluster/runtime/flow_control.hpp"
-#include "cluster/runtime/gatherer.hpp"
-#include "cluster/runtime/handshake.hpp"
-#include "cluster/runtime/pacing.hpp"
-#include "cluster/runtime/quiescence.hpp"
-#include "cluster/services/group_roster.hpp"
-#include "cluster/transport/mpi_session.hpp"
+#include "cluster/protocol/activity.hpp"
+#include "cluster/protocol/output_relay.hpp"
+#include "cluster/protocol/flow_control.hpp"
+#include "cluster/protocol/gatherer.hpp"
+#include "cluster/launch/handshake.hpp"
+#include "cluster/protocol/pacing.hpp"
+#include "cluster/protocol/quiescence.hpp"
+#include "cluster/protocol/group_roster.hpp"
+#include "cluster/launch/mpi_session.hpp"
 
 namespace troupe::cluster {
 

@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 #include <xxhash.h>
 
-#include "base/spelling.hpp"
+#include "base/core/spelling.hpp"
 #include "cluster/caf/actor_host.hpp"
 #include "cluster/caf/supervisor.hpp"
 #include "cluster/runtime/node.hpp"

@@ -8,7 +8,7 @@
 
 #include <troupe/actors.hpp>
 
-#include "cluster/services/group_roster.hpp"
+#include "cluster/protocol/group_roster.hpp"
 
 namespace troupe::cluster {
 

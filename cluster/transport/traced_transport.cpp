@@ -1,6 +1,6 @@
 #include "cluster/transport/traced_transport.hpp"
 
-#include "base/trace.hpp"
+#include "base/trace/trace.hpp"
 
 namespace troupe::cluster {
 

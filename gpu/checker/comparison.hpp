@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "gpu/cuda_backend.hpp"
-#include "tests/gpu/sort_reference.hpp"
+#include "gpu/checker/sort_reference.hpp"
 
 // Holds a device against the plain reference. The tests run this on the emulator.
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "gpu/search_types.hpp"
+#include "gpu/search/search_types.hpp"
 
 namespace troupe::checker {
 

@@ -7,7 +7,7 @@
 #include <numbers>
 
 #include "gpu/checker/plain_search.hpp"
-#include "gpu/cuda_source.hpp"
+#include "gpu/search/cuda_source.hpp"
 
 namespace troupe::checker {
 namespace {

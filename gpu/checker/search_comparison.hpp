@@ -5,7 +5,7 @@
 #include <string>
 
 #include "gpu/cuda_backend.hpp"
-#include "gpu/device_search.hpp"
+#include "gpu/search/device_search.hpp"
 
 // Holds a search on a device against the plain one. The tests run this on the emulator.
 

@@ -1,4 +1,4 @@
-#include "gpu/cpu/row_sort.hpp"
+#include "gpu/cpu/sort/row_sort.hpp"
 #include "gpu/cpu_backend.hpp"
 
 namespace troupe::gpu::cpu {

@@ -6,7 +6,7 @@
 #include <fast_float/fast_float.h>
 #include <fmt/format.h>
 
-#include "base/spelling.hpp"
+#include "base/core/spelling.hpp"
 #include "gpu/expression/builder.hpp"
 #include "gpu/expression/index_check.hpp"
 #include "gpu/expression/program.hpp"

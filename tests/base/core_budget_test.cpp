@@ -1,4 +1,4 @@
-#include "base/core_budget.hpp"
+#include "base/system/core_budget.hpp"
 
 #include <numeric>
 

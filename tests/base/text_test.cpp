@@ -2,7 +2,7 @@
 
 #include <troupe/error.hpp>
 
-#include "base/spelling.hpp"
+#include "base/core/spelling.hpp"
 
 namespace troupe::base {
 namespace {

@@ -5,7 +5,7 @@
 #include <gtest/gtest.h>
 #include <sanitizer/lsan_interface.h>
 
-#include "cluster/transport/mpi_session.hpp"
+#include "cluster/launch/mpi_session.hpp"
 
 namespace {
 

@@ -4,8 +4,8 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "cluster/runtime/gatherer.hpp"
-#include "cluster/runtime/quiescence.hpp"
+#include "cluster/protocol/gatherer.hpp"
+#include "cluster/protocol/quiescence.hpp"
 
 namespace troupe::cluster {
 namespace {

@@ -10,10 +10,10 @@ endif()
 # For scripts/fuzz. It takes single sources from the libraries that are slow to build.
 set(parsers
   actors/job/checkpoint/manifest.cpp actors/job/checkpoint/part.cpp
-  actors/learn/training_state.cpp
-  actors/sort/csv/row_parser.cpp actors/sort/csv/sort_key.cpp actors/sort/csv/table_plan.cpp
-  actors/tasks/farm/journal.cpp
-  cluster/runtime/messenger.cpp cluster/transport/in_process_transport.cpp
+  actors/learn/actors/training_state.cpp
+  actors/sort/datasets/csv/row_parser.cpp actors/sort/datasets/csv/sort_key.cpp actors/sort/datasets/csv/table_plan.cpp
+  actors/farm/journal/journal.cpp
+  cluster/protocol/messenger.cpp cluster/transport/in_process_transport.cpp
   cluster/transport/wire.cpp)
 list(TRANSFORM parsers PREPEND "${PROJECT_SOURCE_DIR}/")
 file(GLOB expressions CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/gpu/expression/*.cpp")

@@ -11,13 +11,13 @@
 
 #include <troupe/optimizer.hpp>
 
-#include "actors/io/input_files.hpp"
+#include "base/formats/vw/input_files.hpp"
 #include "actors/job/checkpoint/part.hpp"
-#include "actors/learn/model_file.hpp"
-#include "actors/learn/sharded_learner.hpp"
-#include "actors/learn/training_state.hpp"
-#include "actors/tasks/farm/journal.hpp"
-#include "cluster/runtime/messenger.hpp"
+#include "actors/learn/model/model_file.hpp"
+#include "actors/learn/training/sharded_learner.hpp"
+#include "actors/learn/actors/training_state.hpp"
+#include "actors/farm/journal/journal.hpp"
+#include "cluster/protocol/messenger.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/scratch.hpp"
 

@@ -10,7 +10,7 @@
 
 #include <troupe/error.hpp>
 
-#include "base/file.hpp"
+#include "base/files/file.hpp"
 #include "gpu/backends.hpp"
 
 namespace troupe::fuzz {

@@ -7,14 +7,14 @@
 
 #include <troupe/error.hpp>
 
-#include "actors/io/csv_parser.hpp"
-#include "actors/io/csv_records.hpp"
-#include "actors/io/npy.hpp"
-#include "actors/io/table_binder.hpp"
-#include "actors/sort/csv/row_parser.hpp"
+#include "base/formats/vw/table_parser.hpp"
+#include "base/formats/csv/records.hpp"
+#include "base/formats/npy/npy.hpp"
+#include "base/formats/vw/table_binder.hpp"
+#include "actors/sort/datasets/csv/row_parser.hpp"
 #include "gpu/expression/interpreter.hpp"
 #include "tests/fuzz/targets.hpp"
-#include "tests/learn/batch_text.hpp"
+#include "tests/base/formats/batch_text.hpp"
 
 namespace troupe::fuzz {
 namespace {

@@ -10,8 +10,8 @@
 #include <gmock/gmock.h>
 
 #include "gpu/checker/search_comparison.hpp"
-#include "gpu/cuda/runtime_compiler.hpp"
-#include "gpu/cuda_source.hpp"
+#include "gpu/cuda/expression/runtime_compiler.hpp"
+#include "gpu/search/cuda_source.hpp"
 #include "gpu/expression/interpreter.hpp"
 #include "tests/gpu/emulator/control.hpp"
 #include "tests/gpu/expression/random_expression.hpp"

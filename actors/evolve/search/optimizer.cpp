@@ -14,7 +14,7 @@
 
 #include "actors/evolve/search/settings.hpp"
 #include "actors/evolve/search/state_reader.hpp"
-#include "actors/evolve/search/strategy.hpp"
+#include "actors/evolve/search/strategies/strategy.hpp"
 #include "actors/evolve/search/visited_points.hpp"
 
 namespace troupe {

@@ -9,7 +9,7 @@
 #include <troupe/error.hpp>
 #include <troupe/search_space.hpp>
 
-#include "base/spelling.hpp"
+#include "base/core/spelling.hpp"
 
 namespace troupe {
 namespace {

@@ -7,8 +7,8 @@
 
 #include <troupe/error.hpp>
 
-#include "actors/evolve/search/strategy.hpp"
-#include "base/spelling.hpp"
+#include "actors/evolve/search/strategies/strategy.hpp"
+#include "base/core/spelling.hpp"
 
 namespace troupe {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <troupe/optimizer.hpp>
 
-#include "actors/evolve/search/genome.hpp"
+#include "actors/evolve/search/strategies/genome.hpp"
 
 namespace troupe::search {
 

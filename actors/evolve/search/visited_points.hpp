@@ -5,7 +5,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "actors/evolve/search/genome.hpp"
+#include "actors/evolve/search/strategies/genome.hpp"
 #include "actors/evolve/search/state_reader.hpp"
 
 namespace troupe::search {

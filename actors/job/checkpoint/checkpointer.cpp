@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 
 #include "actors/job/checkpoint/part.hpp"
-#include "actors/job/meeting.hpp"
-#include "actors/job/stuck_watch.hpp"
-#include "base/trace.hpp"
+#include "actors/job/run/collectives.hpp"
+#include "actors/job/run/deadlock_detector.hpp"
+#include "base/trace/trace.hpp"
 
 namespace troupe::jobs {
 

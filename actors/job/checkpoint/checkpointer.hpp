@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "actors/job/checkpoint/folder.hpp"
-#include "actors/job/run_state.hpp"
+#include "actors/job/run/run_state.hpp"
 
 namespace troupe::jobs {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "actors/job/checkpoint/manifest.hpp"
-#include "base/file.hpp"
+#include "base/files/file.hpp"
 
 namespace troupe::jobs {
 

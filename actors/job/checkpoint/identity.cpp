@@ -8,10 +8,10 @@
 
 #include <troupe/task_kind.hpp>
 
-#include "actors/job/file_clashes.hpp"
-#include "actors/job/parameters.hpp"
-#include "actors/job/toml_text.hpp"
-#include "base/file.hpp"
+#include "actors/job/plan/file_clashes.hpp"
+#include "actors/job/spec/parameters.hpp"
+#include "actors/job/spec/toml_text.hpp"
+#include "base/files/file.hpp"
 
 namespace troupe::jobs {
 

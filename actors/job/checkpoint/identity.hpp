@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "actors/job/plan.hpp"
+#include "actors/job/plan/plan.hpp"
 
 namespace troupe::jobs {
 

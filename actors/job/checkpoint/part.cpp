@@ -4,7 +4,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "base/file.hpp"
+#include "base/files/file.hpp"
 
 namespace troupe {
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "actors/job/plan.hpp"
+#include "actors/job/plan/plan.hpp"
 #include "actors/job/report/digest.hpp"
 
 /// Each chart is one `<svg>` element, which takes its colours from the page's style sheet.

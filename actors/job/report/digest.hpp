@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/trace.hpp"
+#include "base/trace/trace.hpp"
 
 namespace troupe::report {
 

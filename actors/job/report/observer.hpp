@@ -6,8 +6,8 @@
 #include <troupe/atomic_file.hpp>
 #include <troupe/runtime.hpp>
 
-#include "actors/job/plan.hpp"
-#include "base/trace.hpp"
+#include "actors/job/plan/plan.hpp"
+#include "base/trace/trace.hpp"
 
 namespace troupe::report {
 

@@ -5,10 +5,10 @@
 
 #include <fmt/format.h>
 
-#include "actors/job/parameters.hpp"
+#include "actors/job/spec/parameters.hpp"
 #include "actors/job/report/charts.hpp"
 #include "actors/job/report/text.hpp"
-#include "actors/job/toml_text.hpp"
+#include "actors/job/spec/toml_text.hpp"
 
 namespace troupe::report {
 

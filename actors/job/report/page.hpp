@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "actors/job/plan.hpp"
+#include "actors/job/plan/plan.hpp"
 #include "actors/job/report/digest.hpp"
 
 namespace troupe::report {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/trace.hpp"
+#include "base/trace/trace.hpp"
 
 namespace troupe::report {
 

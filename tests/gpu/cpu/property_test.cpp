@@ -3,8 +3,8 @@
 
 #include <troupe/sort.hpp>
 
-#include "gpu/cpu/kernels.hpp"
-#include "tests/gpu/sort_reference.hpp"
+#include "gpu/cpu/sort/kernels.hpp"
+#include "gpu/checker/sort_reference.hpp"
 
 // The CPU's sorts against the reference, bit for bit, on each instruction set.
 

@@ -1,0 +1,320 @@
+#include <algorithm>
+#include <limits>
+#include <mutex>
+#include <optional>
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <troupe/evaluate.hpp>
+#include <troupe/evolve.hpp>
+#include <troupe/job_actor.hpp>
+#include <troupe/records.hpp>
+
+#include "actors/evolve/engines/host_engine.hpp"
+#include "actors/evolve/engines/status_text.hpp"
+#include "actors/job/run/run_state.hpp"
+
+namespace troupe::evolving {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+/// From the actor to itself.
+using next_atom = caf::atom_constant<caf::atom("next")>;
+
+constexpr auto slice_length = 25ms;
+
+/// Drives a search, and alone writes its outputs and its progress.
+///
+/// An expression runs on the pool, in slices. With another actor as the objective, the handlers do
+/// all the work: evaluations may fill the pool for hours, and a checkpoint must not wait for them.
+class evolve_actor : public job_actor {
+ public:
+  evolve_actor(caf::actor_config& config, const job_context& context)
+      : job_actor{config, context}, run_{*context.run} {}
+
+ private:
+  caf::message_handler start() override {
+    evaluators_ = used("evaluate");
+    if (!evaluators_.empty() && device().choice == device_choice::cuda)
+      parameters().refuse("device", "only an expression can run on a GPU; use 'auto' or 'cpu'");
+    working_ = hold();
+    posed_ = std::make_unique<problem>(parameters(), seed());
+    account_ = std::make_unique<ledger>(*posed_, parameters().has("csv"), is_read("scored"));
+    if (parameters().has("csv") && parameters().get<std::string>("csv") != "-")
+      csv_ = &create_output(parameters().get<std::string>("csv"));
+    on_room([this] { advance(); });
+    on_pause([this](const hold_token&) { paused_ = true; },
+             [this] {
+               paused_ = false;
+               advance();
+             });
+    on_save([this](const checkpoint_writer& out) { save(out); });
+    if (evaluators_.empty()) {
+      work_aside([this, saved = resumed()] { set_up(saved); });
+    } else {
+      set_up(resumed());
+      send(this, next_atom::value);
+    }
+    if (!options().quiet)
+      run_.send_ticks_to(address());
+    return {[this](const evaluation_batch& answers) {
+              if (remote_ == nullptr)
+                throw error{"it got evaluations without asking"};
+              for (const evaluation& each : answers.items)
+                remote_->accept(each);
+              advance();
+            },
+            [this](next_atom) { advance(); }, [this](jobs::tick_atom) { tick(); }};
+  }
+
+  void set_up(const std::optional<checkpoint_reader>& saved) {
+    choose_device(saved);
+    if (on_gpu_ && can_stay_on_gpu(*posed_)) {
+      engine_ = gpu_engine(*posed_, *account_, device());
+    } else {
+      auto made = std::make_unique<host_engine>(*posed_, *account_, host().workers(),
+                                                on_gpu_ ? std::optional{device()} : std::nullopt);
+      if (!evaluators_.empty())
+        remote_ = made.get();
+      if (!options().checkpoint.empty())
+        made->keep_fallback();
+      engine_ = std::move(made);
+    }
+    if (saved) {
+      account_->load(*saved);
+      engine_->load(*saved);
+      if (csv_ != nullptr)
+        saved->load_output("csv", *csv_);
+    } else {
+      write_csv(account_->header() + ",violation,failure\n");
+    }
+    progress(opening_line(*posed_, engine_->algorithm(),
+                          remote_ != nullptr ? fmt::format("on {} rank{}", evaluators_.size(),
+                                                           evaluators_.size() == 1 ? "" : "s")
+                          : on_gpu_          ? "on a GPU"
+                                             : "on the CPU"));
+  }
+
+  /// The device changes the answer, so a search stays on the one where it began.
+  void choose_device(const std::optional<checkpoint_reader>& saved) {
+    const device_choice choice = device().choice;
+    const bool asked = choice == device_choice::cuda;
+    if (!saved) {
+      on_gpu_ = asked || (choice == device_choice::automatic && prefers_gpu(*posed_));
+      return;
+    }
+    saved->load("on_gpu", on_gpu_);
+    if (choice != device_choice::automatic && asked != on_gpu_) {
+      throw input_error{{options().checkpoint},
+                        fmt::format("cannot resume, because the search began on device '{}'",
+                                    on_gpu_ ? "cuda" : "cpu")};
+    }
+  }
+
+  /// The ledger and the engine belong to `work` until it has finished.
+  template <class Work>
+  void work_aside(const Work& work) {
+    busy_ = true;
+    offload(
+        priority::normal,
+        [this, work] {
+          work();
+          return take_items();
+        },
+        [this](scored_items items) {
+          busy_ = false;
+          publish(std::move(items));
+          advance();
+        });
+  }
+
+  void advance() {
+    if (busy_ || paused_ || !working_ || !has_room())
+      return;
+    if (remote_ != nullptr)
+      consult_evaluators();
+    else if (account_->ended())
+      finish();
+    else
+      work_aside([this] { engine_->run_until(clock::now() + slice_length); });
+  }
+
+  void consult_evaluators() {
+    if (!remote_->breakdown().empty()) {
+      clear_line();
+      return run_.fail_after_checkpoint(
+          fmt::format("actor '{}': {}", name(), remote_->breakdown()));
+    }
+    if (account_->has_rows())
+      publish(take_items());
+    if (account_->ended() && !remote_->needs_probe())
+      return finish();
+    if (remote_->conclude()) {
+      publish(take_items());
+      if (account_->ended() || !has_room()) {
+        send(this, next_atom::value);
+        return;
+      }
+    }
+    // What has been sent cannot be called back, so a search with a wall time sends little ahead.
+    const std::size_t most = posed_->wall_time ? 2 * evaluators_.size() * host().workers().size()
+                                               : std::numeric_limits<std::size_t>::max();
+    candidate_batch batch{remote_->propose(most)};
+    if (!batch.items.empty())
+      send(nearest_evaluator(), std::move(batch));
+    else if (remote_->is_idle())
+      send(this, next_atom::value);
+  }
+
+  [[nodiscard]] const caf::actor& nearest_evaluator() const {
+    const auto here = std::ranges::find_if(
+        evaluators_, [this](const caf::actor& each) { return each.node() == node(); });
+    return here != evaluators_.end() ? *here : evaluators_.front();
+  }
+
+  scored_items take_items() {
+    pending_rows rows = account_->take_rows();
+    write_csv(rows.csv);
+    return {.position = rows.position,
+            .scores = std::move(rows.scores),
+            .ids = std::move(rows.ids),
+            .fields = std::move(rows.fields)};
+  }
+
+  void write_csv(std::string_view text) const {
+    if (csv_ != nullptr)
+      csv_->write(text);
+    else if (parameters().has("csv") && !text.empty())
+      print(text);
+  }
+
+  void publish(scored_items items) {
+    // Even a stream without items has a header.
+    if (!items.ids.empty() || (account_->ended() && items.position == 0)) {
+      items.header = account_->header();
+      emit("scored", std::move(items));
+    }
+    if (!account_->first_failure().empty() && !std::exchange(failure_shown_, true)) {
+      clear_line();
+      warn(account_->first_failure() + "; failed evaluations rank worst");
+    }
+    if (remote_ == nullptr)
+      line_ = progress_line(*posed_, engine_->status(), account_->seconds());
+    plot_news();
+  }
+
+  void plot_news() {
+    const auto [evaluations, values] = account_->history();
+    for (std::size_t at = 0; at < values.size(); ++at) {
+      if (evaluations[at] > plotted_) {
+        plotted_ = evaluations[at];
+        plot("evaluations", static_cast<double>(plotted_), "best value", values[at]);
+      }
+    }
+  }
+
+  void save(const checkpoint_writer& out) {
+    out.save("on_gpu", on_gpu_);
+    (remote_ != nullptr ? remote_->saved_account() : *account_).save(out);
+    engine_->save(out);
+    if (csv_ != nullptr)
+      out.save_output("csv", *csv_);
+  }
+
+  void tick() {
+    if (!working_)
+      return;
+    if (remote_ != nullptr)
+      line_ = progress_line(*posed_, remote_->status(), account_->seconds());
+    if (line_.empty())
+      return;
+    const double seconds = std::chrono::duration<double>{clock::now() - began_}.count();
+    if (terminal_) {
+      winsize size{};
+      ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+      progress(fmt::format("\r{:.{}}\033[K", line_, size.ws_col > 0 ? size.ws_col - 1 : 79));
+      line_shown_ = true;
+    } else if (seconds >= next_line_) {
+      progress(line_ + '\n');
+      next_line_ = seconds + std::min(seconds, 60.0);
+    }
+  }
+
+  void clear_line() {
+    if (std::exchange(line_shown_, false))
+      progress("\r\033[K");
+  }
+
+  void finish() {
+    clear_line();
+    for (auto& [field, content] : account_->reports())
+      report(field, std::move(content));
+    report("algorithm", std::string{engine_->algorithm()});
+    report("device", on_gpu_ ? "cuda" : "cpu");
+    if (account_->status().best.violation > 0)
+      warn("no evaluated point meets the constraints");
+    if (parameters().get<bool>("summary")) {
+      const std::string text = summary_text(*posed_, account_->status(), account_->stopped_by());
+      // A CSV on standard output has it to itself.
+      if (parameters().has("csv") && csv_ == nullptr)
+        progress(text);
+      else
+        print(text);
+    }
+    working_.reset();
+  }
+
+  jobs::run_state& run_;
+  std::unique_ptr<problem> posed_;
+  std::unique_ptr<ledger> account_;
+  std::unique_ptr<search_engine> engine_;
+  host_engine* remote_ = nullptr;  ///< The engine, if `evaluators_` are the objective.
+  std::vector<caf::actor> evaluators_;
+  atomic_file* csv_ = nullptr;
+  hold_token working_;
+  std::uint64_t plotted_ = 0;  ///< The evaluations at the last point of the curve.
+  bool on_gpu_ = false;
+  bool busy_ = false;
+  bool paused_ = false;
+
+  const bool terminal_ = isatty(STDERR_FILENO) != 0;
+  const clock::time_point began_ = clock::now();
+  std::string line_;
+  double next_line_ = 2;
+  bool line_shown_ = false;
+  bool failure_shown_ = false;
+};
+
+std::vector<variable> proposed_variables(const settings& given) {
+  return read_space(given).variables;
+}
+
+}  // namespace
+
+}  // namespace troupe::evolving
+
+namespace troupe {
+
+void register_evolution_kinds() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    register_kind(
+        {.name = "evolve",
+         .help = "Searches for the parameters that minimize or maximize an objective",
+         .parameters = evolving::evolve_parameters(),
+         .outputs = {scored_port("scored", "Each evaluation that succeeds and is feasible")},
+         .calls = {{"evaluate", "evaluate", "The objective, unless that is 'expr'", true,
+                    evolving::proposed_variables}},
+         .single = true,
+         .gpu = true,
+         .checkpoints = true,
+         .check = evolving::check_evolve,
+         .spawn = spawner<evolving::evolve_actor>});
+  });
+}
+
+}  // namespace troupe

@@ -1,0 +1,77 @@
+#include "actors/evolve/engines/formulas.hpp"
+
+#include <algorithm>
+
+namespace troupe::evolving {
+
+formulas::formulas(const problem& posed, const std::optional<device_options>& gpu) : posed_{posed} {
+  const auto take = [this](const gpu::expression::program& each) {
+    interpreters_.emplace_back(each);
+    work_ += each.work;
+  };
+  std::ranges::for_each(posed.constraints, take);
+  if (posed.objective)
+    take(*posed.objective);
+  if (gpu && posed.objective)
+    device_.emplace(gpu::search_problem{*posed.objective, posed.constraints}, *gpu);
+  for (std::size_t at = 0; at < posed.numbers.size(); ++at) {
+    if (!posed.numbers[at].empty())
+      numeric_choices_.push_back(at);
+  }
+}
+
+void formulas::evaluate(const point_batch& points, std::span<double> values,
+                        std::span<double> violations) {
+  if (interpreters_.empty())
+    return;
+  std::unique_ptr<workspace> mine = borrow();
+  const std::span<const double> numbers = as_numbers(points, mine->points);
+  const std::size_t constraints = posed_.constraints.size();
+  if (device_) {
+    device_->evaluate(numbers.data(), points.dimensions, values,
+                      constraints > 0 ? violations : std::span<double>{});
+  } else {
+    if (posed_.objective)
+      interpreters_.back().evaluate(numbers, values, mine->scratch.back());
+    for (std::size_t each = 0; each < constraints; ++each) {
+      mine->results.resize(points.size());
+      interpreters_[each].evaluate(numbers, mine->results, mine->scratch[each]);
+      for (std::size_t row = 0; row < points.size(); ++row) {
+        violations[row] =
+            (each > 0 ? violations[row] : 0) + total_violation({&mine->results[row], 1});
+      }
+    }
+  }
+  const std::scoped_lock lock{guard_};
+  idle_.push_back(std::move(mine));
+}
+
+std::unique_ptr<formulas::workspace> formulas::borrow() {
+  if (const std::scoped_lock lock{guard_}; !idle_.empty()) {
+    std::unique_ptr<workspace> found = std::move(idle_.back());
+    idle_.pop_back();
+    return found;
+  }
+  auto made = std::make_unique<workspace>();
+  for (const gpu::expression::interpreter& each : interpreters_)
+    made->scratch.emplace_back(each);
+  return made;
+}
+
+/// The rows, with each choice as the number that it spells.
+std::span<const double> formulas::as_numbers(const point_batch& points,
+                                             std::vector<double>& copy) const {
+  const std::size_t width = points.dimensions;
+  if (numeric_choices_.empty())
+    return {points.data, points.size() * width};
+  copy.resize(points.size() * width);
+  for (std::size_t row = 0; row < points.size(); ++row) {
+    double* const numbers = &copy[row * width];
+    std::ranges::copy(points[row], numbers);
+    for (const std::size_t at : numeric_choices_)
+      numbers[at] = posed_.numbers[at][static_cast<std::size_t>(numbers[at])];
+  }
+  return copy;
+}
+
+}  // namespace troupe::evolving

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include <troupe/device.hpp>
+#include <troupe/pool.hpp>
+
+#include "actors/evolve/engines/search_log.hpp"
+
+namespace troupe::evolving {
+
+/// An algorithm and its population, which writes what happens into a ledger. One thread at a time.
+class search_engine {
+ public:
+  virtual ~search_engine() = default;
+
+  [[nodiscard]] virtual std::string_view algorithm() const = 0;
+
+  /// For an objective that is an expression: goes on until about `deadline`, or until the ledger
+  /// has ended or is full. It always gets a little further.
+  virtual void run_until(clock::time_point deadline) = 0;
+
+  /// The ledger's standing, and the evaluations of an unfinished generation.
+  [[nodiscard]] virtual search_status status() const = 0;
+
+  virtual void save(const checkpoint_writer& out) = 0;
+  virtual void load(const checkpoint_reader& in) = 0;
+};
+
+/// Whether the options leave the algorithm open, so that the population can stay on a GPU.
+bool can_stay_on_gpu(const problem& posed);
+
+/// Whether `auto` takes a GPU for this problem.
+bool prefers_gpu(const problem& posed);
+
+/// The search whose population stays on a GPU. Throws `input_error` if there is none.
+std::unique_ptr<search_engine> gpu_engine(const problem& posed, ledger& account,
+                                          const device_options& device);
+
+}  // namespace troupe::evolving

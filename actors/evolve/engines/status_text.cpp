@@ -1,0 +1,62 @@
+#include "actors/evolve/engines/status_text.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+namespace troupe::evolving {
+
+namespace {
+
+std::string failed_text(const search_status& now) {
+  return now.failed > 0 ? fmt::format(", {} failed", now.failed) : "";
+}
+
+}  // namespace
+
+std::string evaluations_text(std::uint64_t count) {
+  return fmt::format("{} evaluation{}", count, count == 1 ? "" : "s");
+}
+
+std::string failure_text(const search_space& space, std::uint64_t number,
+                         std::span<const double> point, std::string_view reason) {
+  constexpr std::size_t most = 8;
+  std::string text;
+  for (std::size_t at = 0; at < std::min(most, point.size()); ++at)
+    text += fmt::format("{}{}={}", at > 0 ? ", " : "", space[at].name, space[at].format(point[at]));
+  return fmt::format("evaluation {} at {}{}: {}", number, text, point.size() > most ? ", ..." : "",
+                     reason);
+}
+
+std::string opening_line(const problem& posed, std::string_view algorithm, std::string_view where) {
+  return fmt::format("{} over {} parameter{} with {} {}: {}, seed {}\n",
+                     posed.options.maximize ? "Maximizing" : "Minimizing", posed.space.size(),
+                     posed.space.size() == 1 ? "" : "s", algorithm, where,
+                     evaluations_text(posed.options.evaluations), posed.options.seed);
+}
+
+std::string progress_line(const problem& posed, const search_status& now, double seconds) {
+  std::string line = fmt::format("{}/{}{}", now.evaluations,
+                                 evaluations_text(posed.options.evaluations), failed_text(now));
+  if (now.best.violation > 0)
+    line += fmt::format(", constraints missed by {:.6g}", now.best.violation);
+  else if (!now.best.x.empty())
+    line += fmt::format(", best {:.6g}", now.best.value);
+  return line + fmt::format(", {:.0f} s", seconds);
+}
+
+std::string summary_text(const problem& posed, const search_status& end,
+                         std::string_view stopped_by) {
+  const best_point& best = end.best;
+  std::string text =
+      best.violation > 0
+          ? fmt::format("no point met the constraints; the nearest misses them by {}\n",
+                        best.violation)
+          : fmt::format("{} {}\n", posed.options.maximize ? "maximum" : "minimum", best.value);
+  for (std::size_t at = 0; at < best.x.size(); ++at)
+    text += fmt::format("  {} = {}\n", posed.space[at].name, posed.space[at].format(best.x[at]));
+  return text + fmt::format("{}{}, seed {}, stopped by {}\n", evaluations_text(end.evaluations),
+                            failed_text(end), posed.options.seed, stopped_by);
+}
+
+}  // namespace troupe::evolving

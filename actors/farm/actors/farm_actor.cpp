@@ -1,0 +1,399 @@
+#include <algorithm>
+#include <chrono>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+
+#include <caf/scoped_actor.hpp>
+#include <caf/send.hpp>
+#include <fmt/format.h>
+
+#include <troupe/farm.hpp>
+#include <troupe/job_actor.hpp>
+#include <troupe/tasks.hpp>
+
+#include "actors/job/plan/ordering.hpp"
+#include "actors/job/run/run_state.hpp"
+#include "actors/farm/commands/command_graph.hpp"
+#include "actors/farm/actors/writer_thread.hpp"
+#include "actors/farm/actors/printer.hpp"
+#include "actors/farm/journal/recorder.hpp"
+#include "actors/farm/actors/parameters.hpp"
+#include "actors/tasks/process/process.hpp"
+#include "actors/farm/actors/spool.hpp"
+
+namespace troupe::farm {
+
+namespace {
+
+using clock = std::chrono::steady_clock;
+
+/// Requests from a running task, which waits for the answer: may it start, and here is output.
+using starting_atom = caf::atom_constant<caf::atom("starting")>;
+using output_atom = caf::atom_constant<caf::atom("output")>;
+
+/// From the farm to itself.
+using printed_atom = caf::atom_constant<caf::atom("printed")>;
+using closed_atom = caf::atom_constant<caf::atom("closed")>;
+
+/// One attempt at one command.
+struct attempt {
+  caf::actor farm;
+  std::uint32_t position = 0;
+  std::string run;
+  std::string shell;
+  double timeout = 0;
+  bool journaled = false;
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(farm, position, run, shell, timeout, journaled);
+  }
+};
+
+/// Empty if the farm did not let the command start, because it is taking a checkpoint.
+using attempt_result = std::optional<process_result>;
+
+attempt_result run_attempt(task_context& context, const attempt& wanted) {
+  const auto ask = [&](auto... request) {
+    bool granted = false;
+    const caf::scoped_actor self{context.host().system()};
+    self->request(wanted.farm, caf::infinite, std::move(request)...)
+        .receive([&](bool answer) { granted = answer; },
+                 [](const caf::error& problem) {
+                   throw error{"a command lost its farm: " + troupe::describe(problem)};
+                 });
+    return granted;
+  };
+  if (wanted.journaled && !ask(starting_atom::value, wanted.position))
+    return std::nullopt;
+  process_result result = run_process({.run = wanted.run,
+                                       .shell = wanted.shell,
+                                       .timeout = wanted.timeout,
+                                       .cancelled = [&] { return context.cancelled().load(); },
+                                       .overflow =
+                                           [&](output_piece piece) {
+                                             ask(output_atom::value, wanted.position,
+                                                 std::move(piece[0]), std::move(piece[1]));
+                                           }});
+  // The journal must not take a command that the job ended for one that failed.
+  if (context.cancelled())
+    throw error{"the job was cancelled"};
+  return result;
+}
+
+const task_type<attempt_result(attempt)>& attempt_task() {
+  static const task_type<attempt_result(attempt)> type{"farm.command", run_attempt};
+  return type;
+}
+
+/// Hands commands to the schedulers, and alone writes the journal, the output and the progress.
+class farm_actor : public job_actor {
+ public:
+  farm_actor(caf::actor_config& config, const job_context& context)
+      : job_actor{config, context},
+        run_{*context.run},
+        is_awaited_{jobs::is_awaited(run_.plan, context.actor)} {}
+
+ private:
+  /// A command that is released, and whose output is not yet with the clerk.
+  struct flight {
+    std::array<std::vector<spool::piece>, 2> output;
+    int failures = 0;
+
+    [[nodiscard]] bool silent() const { return output[0].empty() && output[1].empty(); }
+  };
+
+  caf::message_handler start() override {
+    working_ = hold();
+    on_pause([this](const hold_token&) { pause(); }, [this] { go_on(); });
+    // The journal is all the state. The clerk's copy of the writer holds the checkpoint back.
+    on_save([this](const checkpoint_writer& out) {
+      delegate_writing([this, out] { ledger_.sync(); });
+    });
+    scheduler_.emplace(*this, used("scheduler"));
+    offload(priority::high, [this] { load(); }, [this] { begin(); });
+    return {[this](starting_atom, std::uint32_t position) {
+              if (!paused_)
+                ledger_.started(position);
+              return !paused_;
+            },
+            [this](output_atom, std::uint32_t position, std::string& output, std::string& errors) {
+              keep(flights_.at(position), {std::move(output), std::move(errors)});
+              return true;
+            },
+            [this](printed_atom, std::uint32_t position) {
+              --printing_;
+              ledger_.settled(position, (*agenda_)[position].result);
+              advance();
+            },
+            [this](jobs::tick_atom) { tick(); }, [this](closed_atom) { working_.reset(); }};
+  }
+
+  /// Runs on the pool, before any handler has a reason to touch these members.
+  void load() {
+    list_ = load_commands(parameters(), cancelled());
+    const bool redo_failed = parameters().get<bool>("resume_failed");
+    const bool resume = redo_failed || parameters().get<bool>("resume") || options().resume;
+    std::vector<history> past;
+    if (parameters().has("journal")) {
+      past = ledger_.open(parameters().get<std::string>("journal"), resume, list_.commands);
+    } else if (!options().checkpoint.empty()) {
+      past = ledger_.open_in(options().checkpoint, name(), resume, resumed().has_value(),
+                             list_.commands);
+    }
+    for (const std::string& line : ledger_.warnings())
+      warn(line);
+    agenda_.emplace(list_.commands, past, redo_failed);
+  }
+
+  void begin() {
+    const unsigned threads = host().workers().size();
+    if (list_.commands.empty())
+      warn("the farm has no commands");
+    else if (const unsigned most = std::ranges::max(list_.commands, {}, &command::cores).cores;
+             most > threads)
+      warn(fmt::format("a command wants {} cores, and gets the {} of one rank", most, threads));
+    // Enough that a thief finds a queue worth halving, on every rank.
+    window_ = std::max<std::size_t>(256, std::size_t{32} * threads * host().size());
+    retries_ = parameters().get<int>("retries");
+    keep_order_ = parameters().get<bool>("keep_order");
+    for (std::uint32_t each = 0; each < list_.commands.size(); ++each) {
+      if ((*agenda_)[each].now == agenda::state::failed && !(*agenda_)[each].resumed)
+        ledger_.settled(each, (*agenda_)[each].result);
+    }
+    began_ = clock::now();
+    run_.send_ticks_to(address());
+    advance();
+  }
+
+  void advance() {
+    while (keep_order_ && next_printed_ < list_.commands.size()) {
+      const auto held = flights_.find(next_printed_);
+      const agenda::state now = (*agenda_)[next_printed_].now;
+      if (now == agenda::state::waiting || now == agenda::state::released)
+        break;
+      if (held != flights_.end())
+        print_output(next_printed_);
+      ++next_printed_;
+    }
+    // Counting what is being printed makes a slow reader slow the farm down.
+    while (outstanding_ + printing_ < window_) {
+      const std::optional<std::uint32_t> next = agenda_->release();
+      if (!next)
+        break;
+      ++outstanding_;
+      flights_[*next];
+      try_command(*next);
+    }
+    if (outstanding_ + printing_ == 0)
+      close();
+  }
+
+  void try_command(std::uint32_t position) {
+    const command& wanted = list_.commands[position];
+    scheduler_->submit(attempt_task()({caf::actor{this}, position, wanted.run, shell_,
+                                       wanted.timeout, ledger_.is_open()}),
+                       {wanted.level, wanted.cores},
+                       [this, position](const attempt_result& result) {
+                         if (result)
+                           conclude(position, *result);
+                         else if (paused_)
+                           put_off_.push_back(position);
+                         else
+                           try_command(position);
+                       });
+  }
+
+  /// Any checkpoint may be the one at which the job stops and cuts off the running commands.
+  void pause() {
+    paused_ = true;
+    ledger_.withdraw_running();
+  }
+
+  void go_on() {
+    paused_ = false;
+    ledger_.restore_running();
+    for (const std::uint32_t position : std::exchange(put_off_, {}))
+      try_command(position);
+  }
+
+  void conclude(std::uint32_t position, const process_result& result) {
+    // A batch system may send its signal to the commands too. They then count as cut off.
+    if (!result.ended.succeeded() && options().stop != nullptr && *options().stop)
+      return;
+    for (const std::string& text : result.warnings) {
+      if (!warned_.insert(text).second)
+        continue;
+      delegate_writing(
+          [this, line = fmt::format("{}; first seen for: {}", text,
+                                    label(list_.commands[position]))] { console_.warn(line); });
+    }
+    flight& current = flights_.at(position);
+    keep(current, result.rest);
+    const bool again = !result.ended.succeeded() && current.failures++ < retries_;
+    // A result counts only once its output is printed, or a crash could lose that output for good.
+    if (!again && current.silent())
+      ledger_.settled(position, result.ended);
+    else
+      ledger_.ended(position, result.ended);
+    if (again) {
+      const std::string line =
+          fmt::format("retry {} of {} after {}: {}", current.failures, retries_,
+                      describe(result.ended), label(list_.commands[position]));
+      delegate_writing([this, line] { console_.say(line); });
+      for (auto& pieces : std::exchange(current.output, {})) {
+        for (spool::piece& each : pieces)
+          spool_.take(std::move(each));
+      }
+      return try_command(position);
+    }
+    --outstanding_;
+    ++ran_;
+    agenda_->settle(position, result.ended);
+    if (current.silent())
+      flights_.erase(position);
+    else if (!keep_order_)
+      print_output(position);
+    advance();
+  }
+
+  void keep(flight& current, output_piece piece) {
+    for (std::size_t stream = 0; stream < piece.size(); ++stream) {
+      if (!piece[stream].empty())
+        current.output[stream].push_back(spool_.keep(std::move(piece[stream])));
+    }
+  }
+
+  void print_output(std::uint32_t position) {
+    ++printing_;
+    delegate_writing(
+        [this, output = std::move(flights_.extract(position).mapped().output)]() mutable {
+          for (spool::piece& each : output[0])
+            console_.print_output(spool_.take(std::move(each)));
+          for (spool::piece& each : output[1])
+            console_.print_errors(spool_.take(std::move(each)));
+        },
+        caf::make_message(printed_atom::value, position));
+  }
+
+  void tick() {
+    if (closing_)
+      return;
+    if (ticking_.exchange(true))
+      return;  // The clerk is behind, and needs no more of these.
+    delegate_writing([this, now = where_things_stand()] {
+      ledger_.sync();
+      console_.show_progress(now);
+      ticking_ = false;
+    });
+  }
+
+  void close() {
+    closing_ = true;
+    const standing now = where_things_stand();
+    report("succeeded", now.counts.succeeded);
+    report("failed", now.counts.failed);
+    report("skipped", now.counts.skipped);
+    report("resumed", now.counts.resumed);
+    delegate_writing(
+        [this, now] {
+          ledger_.sync();
+          if (now.counts.failed == 0)
+            ledger_.retire();
+          if (console_.output_unterminated())
+            report("unterminated_output", true);
+          console_.conclude(list_, *agenda_, now);
+          if (const std::size_t failed = now.counts.failed; failed > 0 && is_awaited_) {
+            throw error{fmt::format("{} command{} failed, so no actor starts after '{}'", failed,
+                                    failed == 1 ? "" : "s", name())};
+          }
+        },
+        caf::make_message(closed_atom::value));
+  }
+
+  [[nodiscard]] standing where_things_stand() const {
+    const std::chrono::duration<double> elapsed = clock::now() - began_;
+    return {agenda_->counts(), list_.commands.size(), ran_, elapsed.count()};
+  }
+
+  /// Has the clerk do `work`, and then send this actor `after` unless the job has failed.
+  void delegate_writing(std::function<void()> work, caf::message after = {}) {
+    ++run_.outside_work;
+    clerk_.post([this, work = std::move(work), after = std::move(after), weak = address()] {
+      try {
+        if (!cancelled())
+          work();
+      } catch (...) {
+        host().fail(failure::current());
+      }
+      // If this is the last handle, the actor ends with it.
+      const auto self = caf::actor_cast<caf::actor>(weak);
+      if (self && !after.empty() && !cancelled())
+        caf::anon_send(self, after);
+      --run_.outside_work;
+    });
+  }
+
+  jobs::run_state& run_;
+  const bool is_awaited_;
+  const std::string shell_ = shell_of(parameters());
+  std::set<std::string> warned_;
+  command_list list_;
+  ledger ledger_;
+  std::optional<agenda> agenda_;
+  std::optional<task_client> scheduler_;
+  hold_token working_;
+  int retries_ = 0;
+  bool keep_order_ = false;
+
+  std::map<std::uint32_t, flight> flights_;
+  std::vector<std::uint32_t> put_off_;
+  bool paused_ = false;
+  spool spool_;
+  std::size_t window_ = 0;
+  std::size_t outstanding_ = 0;
+  std::size_t printing_ = 0;
+  std::size_t ran_ = 0;
+  std::uint32_t next_printed_ = 0;
+  clock::time_point began_;
+  bool closing_ = false;
+  std::atomic<bool> ticking_ = false;
+
+  console console_{host(), options().quiet};  // Only the clerk uses it.
+  clerk clerk_;  // Last, so that it stops before anything else is destroyed.
+};
+
+}  // namespace
+
+}  // namespace troupe::farm
+
+namespace troupe {
+
+void register_farm_kinds() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    register_task_kinds();
+    farm::attempt_task();
+    register_kind({.name = "farm",
+                   .help = "Runs shell commands across all ranks, with a journal to resume from",
+                   .parameters = farm::farm_parameters(),
+                   .calls = {{"scheduler", "tasks", "Runs the commands"}},
+                   .single = true,
+                   .checkpoints = true,
+                   .check = farm::check_farm,
+                   .spawn = spawner<farm::farm_actor>,
+                   .other_inputs = farm::value_files});
+  });
+}
+
+job farm_job() {
+  register_farm_kinds();
+  job wired;
+  wired.add("farm", "farm").uses("scheduler", "scheduler");
+  wired.add("scheduler", "tasks", each_rank);
+  return wired;
+}
+
+}  // namespace troupe

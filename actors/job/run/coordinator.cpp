@@ -1,0 +1,124 @@
+#include "actors/job/run/coordinator.hpp"
+
+#include <caf/send.hpp>
+#include <cereal/types/set.hpp>
+#include <fmt/format.h>
+
+#include "actors/job/run/collectives.hpp"
+
+namespace troupe::jobs {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto between_meetings = 1s;
+constexpr auto between_ticks = 250ms;
+
+/// A signal handler can set a flag but wake nobody.
+constexpr std::chrono::duration<double> between_glances = 20ms;
+
+}  // namespace
+
+void overseer::watch(const checkpointer::local_actors& actors) {
+  stuck_watch stuck{run_, actors};
+  for (bool last_chance = false;;) {
+    rest(last_chance, !stuck.is_suspicious());
+    const pulse all = consult(stuck);
+    if (all.done)
+      return;
+    const bool stopping = all.stopping();
+    if (!stopping)
+      order_.advance(all.holding_up);
+    if (stopping && (last_chance || checkpoints_ == nullptr))
+      stop(all);
+    if (!stopping && !all.checkpoint_due)
+      continue;
+    const clock::time_point begun = clock::now();
+    if (checkpoints_->take(actors, stopping) && stopping)
+      stop(all);
+    last_checkpoint_ = clock::now();
+    between_checkpoints_ = checkpoint_interval(run_.options, last_checkpoint_ - begun);
+    stuck.overlook_checkpoint();
+    // A job that can no longer be saved is mostly about to end.
+    last_chance = stopping;
+  }
+}
+
+overseer::pulse overseer::feel() const {
+  const job_options& options = run_.options;
+  const clock::time_point now = clock::now();
+  std::unique_lock lock{run_.mutex};
+  std::string pending_failure = run_.pending_failure;
+  lock.unlock();
+  return {
+      .done = run_.unfinished == 0 && order_.all_started(),
+      .checkpoint_due = checkpoints_ != nullptr && now - last_checkpoint_ >= between_checkpoints_,
+      .out_of_time = options.time_limit && now - started_ >= *options.time_limit,
+      .asked_to_stop = options.stop != nullptr && *options.stop,
+      .pending_failure = std::move(pending_failure),
+      .holding_up = order_.holding_up()};
+}
+
+void overseer::rest(bool only_for_the_end, bool ticking) {
+  cluster::node& node = cluster::node::of(run_.host);
+  const clock::time_point meeting = clock::now() + between_meetings;
+  const auto glance = std::min(between_glances, between_checkpoints_);
+  const bool glances =
+      checkpoints_ != nullptr || run_.options.time_limit || run_.options.stop != nullptr;
+  const auto is_over = [&] {
+    return run_.unfinished == 0 || node.interrupted() ||
+           order_.holding_up().size() < told_holding_up_.size();
+  };
+  while (!node.wait(is_over, glances ? glance : between_ticks) && clock::now() < meeting) {
+    const pulse mine = feel();
+    if (!only_for_the_end && (mine.checkpoint_due || mine.stopping()))
+      return;
+    if (ticking && clock::now() - last_tick_ >= between_ticks) {
+      last_tick_ = clock::now();
+      send_ticks();
+    }
+  }
+}
+
+void overseer::send_ticks() const {
+  std::unique_lock lock{run_.mutex};
+  const std::vector<caf::actor_addr> ticked = run_.ticked;
+  lock.unlock();
+  for (const caf::actor_addr& each : ticked)
+    caf::anon_send(caf::actor_cast<caf::actor>(each), tick_atom::value);
+}
+
+overseer::pulse overseer::consult(stuck_watch& stuck) {
+  const pulse mine = feel();
+  told_holding_up_ = mine.holding_up;
+  pulse all{.done = true};
+  std::vector<stuck_watch::reading> readings;
+  for (const auto& [each, reading] : meet(run_.host, std::pair{mine, stuck.read()})) {
+    readings.push_back(reading);
+    all.done &= each.done;
+    all.checkpoint_due |= each.checkpoint_due;
+    all.out_of_time |= each.out_of_time;
+    all.asked_to_stop |= each.asked_to_stop;
+    if (all.pending_failure.empty())
+      all.pending_failure = each.pending_failure;
+    all.holding_up.insert(each.holding_up.begin(), each.holding_up.end());
+  }
+  if (!all.done && all.pending_failure.empty())
+    stuck.judge(readings);
+  return all;
+}
+
+void overseer::stop(const pulse& cause) const {
+  const bool saved = checkpoints_ != nullptr && checkpoints_->has_checkpoint();
+  const std::string advice =
+      saved ? "; --resume goes on from the checkpoint in " + run_.options.checkpoint : "";
+  if (!cause.pending_failure.empty())
+    throw error{cause.pending_failure + advice};
+  const char* const why = cause.asked_to_stop ? "on request" : "at its time limit";
+  if (!saved)
+    throw error{fmt::format("the job stopped {}, with no checkpoint", why)};
+  throw stopped{fmt::format("the job stopped {}{}", why, advice)};
+}
+
+}  // namespace troupe::jobs

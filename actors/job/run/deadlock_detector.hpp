@@ -1,0 +1,67 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "actors/job/run/run_state.hpp"
+#include "cluster/protocol/activity.hpp"
+
+namespace troupe::jobs {
+
+/// Fails a job in which nothing has happened for the stall timeout and nothing is going to, and
+/// says what each actor waits for.
+class stuck_watch {
+ public:
+  /// What a rank brings to a meeting.
+  struct reading {
+    cluster::activity activity;
+    double seconds = 0;  ///< Since its last reading.
+
+    template <class Archive>
+    void serialize(Archive& archive) {
+      archive(activity, seconds);
+    }
+  };
+
+  /// `actors` are this rank's instances, by their positions in the plan.
+  stuck_watch(run_state& run, const std::map<std::size_t, caf::actor>& actors)
+      : run_{run}, actors_{actors} {}
+
+  reading read();
+
+  /// Collective, with the same readings on all ranks. Throws `error` if the job is stuck.
+  void judge(const std::vector<reading>& all);
+
+  /// Whether nothing was going on at the last readings.
+  [[nodiscard]] bool is_suspicious() const { return last_total_.is_still(); }
+
+  /// What the actors have done since the last reading was a checkpoint, and so no progress.
+  void overlook_checkpoint() { overlooking_ = true; }
+
+  /// Collective. Returns when `done` holds on all ranks. Throws if the job fails or is stuck.
+  void wait_until(const std::function<bool()>& done);
+
+ private:
+  using clock = std::chrono::steady_clock;
+
+  [[nodiscard]] std::map<std::size_t, std::string> ask_actors() const;
+  [[nodiscard]] std::string describe_waits() const;
+
+  run_state& run_;
+  const std::map<std::size_t, caf::actor>& actors_;
+  clock::time_point last_reading_ = clock::now();
+  cluster::activity last_total_{.pending = true};
+  double still_seconds_ = 0;
+  bool overlooking_ = false;
+};
+
+/// Asks an actor what it waits for. The answer is empty if that is nothing.
+struct wait_query {
+  std::function<void(std::string)> answer;
+};
+
+}  // namespace troupe::jobs
+
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::wait_query)

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+#include <set>
+
+#include <caf/actor.hpp>
+#include <caf/allowed_unsafe_message_type.hpp>
+#include <caf/atom.hpp>
+
+#include <troupe/atomic_file.hpp>
+#include <troupe/checkpoint.hpp>
+#include <troupe/runtime.hpp>
+
+#include "actors/job/plan/plan.hpp"
+
+namespace troupe::jobs {
+
+/// What the runner and the actors of one rank share during one run.
+class run_state {
+ public:
+  run_state(runtime& owner, job_options chosen, std::vector<planned_actor> actors)
+      : host{owner}, options{std::move(chosen)}, plan{std::move(actors)} {}
+
+  runtime& host;
+  const job_options options;
+  const std::vector<planned_actor> plan;
+
+  std::atomic<std::size_t> unfinished{0};  ///< Instances that have started and are not done.
+  std::atomic<bool> stopping{false};  ///< An actor that exits before this is set fails the job.
+
+  std::vector<checkpoint_reader> resumed;  ///< For each actor, or empty.
+  std::atomic<std::size_t> awaited{0};     ///< Instances that have yet to do a checkpoint's step.
+  std::atomic<bool> closing{false};        ///< Some instance's inputs have all ended.
+
+  /// Work on an actor's own thread. The job is not stuck while there is any.
+  std::atomic<std::size_t> outside_work{0};
+
+  /// Has the actor sent `tick_atom` a few times a second, for its progress. A timer of its own
+  /// would keep a stuck job from being noticed, whereas these pause while nothing else happens.
+  void send_ticks_to(caf::actor_addr actor) {
+    const std::lock_guard lock{mutex};
+    ticked.push_back(std::move(actor));
+  }
+
+  /// Fails the job for this cause, after a checkpoint if it takes any.
+  void fail_after_checkpoint(std::string cause) {
+    const std::lock_guard lock{mutex};
+    pending_failure = std::move(cause);
+  }
+
+  std::mutex mutex;                                                     // Guards the rest.
+  std::map<std::pair<std::size_t, std::size_t>, value::table> reports;  ///< By actor and instance.
+  std::map<std::size_t, std::deque<atomic_file>> outputs;               ///< By actor.
+  std::set<const atomic_file*> committed;
+  std::set<std::size_t> waiting;  ///< The actors whose instance here has yet to start.
+  std::set<std::size_t> done;     ///< Those whose instance here is done.
+  std::vector<caf::actor_addr> ticked;
+  std::string pending_failure;
+};
+
+using tick_atom = caf::atom_constant<caf::atom("job_tick")>;
+
+/// The first message that each actor handles: every instance of every actor, in the plan's order.
+struct cast {
+  std::vector<std::vector<caf::actor>> instances;
+};
+
+/// The steps of a checkpoint.
+enum class rest_order { pause, go_on };
+struct save_order {
+  std::shared_ptr<part_writer> part;
+};
+
+}  // namespace troupe::jobs
+
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::cast)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::rest_order)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::save_order)

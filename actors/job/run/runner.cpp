@@ -1,0 +1,180 @@
+#include <chrono>
+
+#include <caf/blocking_actor.hpp>
+#include <caf/send.hpp>
+#include <fmt/format.h>
+
+#include <troupe/job_actor.hpp>
+
+#include "actors/job/run/one_job.hpp"
+#include "actors/job/run/coordinator.hpp"
+#include "actors/job/report/observer.hpp"
+#include "cluster/runtime/node.hpp"
+
+namespace troupe {
+
+namespace {
+
+using cluster::collective;
+
+bool names_cuda(const value::table& reports) {
+  const auto device = reports.find("device");
+  const auto* name =
+      device == reports.end() ? nullptr : std::get_if<std::string>(&device->second.data);
+  return name != nullptr && *name == "cuda";
+}
+
+/// An `observer::relay`. Rank 0 asks for a part only once it is done with the one before.
+void relay_parts(runtime& host, std::string own_part,
+                 const std::function<void(int, std::string_view)>& take) {
+  host.run([&](caf::blocking_actor* self) {
+    const auto everyone = host.all_gather(caf::actor_cast<caf::actor>(self));
+    if (host.rank() != 0) {
+      self->receive([&](caf::get_atom) { self->send(everyone.front(), std::move(own_part)); });
+      return;
+    }
+    take(0, std::exchange(own_part, {}));
+    for (int rank = 1; rank < host.size(); ++rank) {
+      self->send(everyone[rank], caf::get_atom::value);
+      self->receive([&](const std::string& part) { take(rank, part); });
+    }
+  });
+}
+
+/// One rank's side of one run. Every step is collective.
+class runner {
+ public:
+  runner(const job& wanted, runtime& host) : host_{host}, node_{cluster::node::of(host)} {
+    host.agree([&] {
+      run_ = std::make_shared<jobs::run_state>(host, wanted.options,
+                                               jobs::make_plan(wanted, host.node_of_rank()));
+    });
+    jobs::require_one_job(host, wanted.to_toml());
+    if (!wanted.options.checkpoint.empty())
+      checkpoints_.emplace(*run_);
+    if (!wanted.options.trace.empty() || !wanted.options.report.empty())
+      observer_.emplace(host, wanted, run_->plan);
+  }
+
+  job_result run() {
+    start_ = std::chrono::steady_clock::now();
+    try {
+      host_.agree([this] { spawn(); });
+      node_.settle(collective::quiesce, [this] { perform(); });
+      run_->stopping = true;
+      std::set<std::size_t> actors;
+      for (const auto& [index, actor] : local_)
+        actors.insert(index);
+      jobs::commit_outputs(*run_, actors);
+    } catch (const error&) {
+      clean_up(failure::current());
+      if (observer_)
+        record_failure(failure::current());
+      throw;
+    }
+    stop_actors();
+    if (checkpoints_)
+      checkpoints_->discard();
+    job_result result = collect();
+    if (observer_)
+      observer_->finish(result, std::nullopt, std::bind_front(relay_parts, std::ref(host_)));
+    return result;
+  }
+
+ private:
+  void spawn() {
+    for (std::size_t actor = 0; actor < run_->plan.size(); ++actor) {
+      const jobs::planned_actor& planned = run_->plan[actor];
+      const auto here = std::ranges::find(planned.ranks, host_.rank());
+      if (here == planned.ranks.end())
+        continue;
+      const auto instance = static_cast<std::size_t>(here - planned.ranks.begin());
+      run_->waiting.insert(actor);
+      local_[actor] = planned.type->spawn(host_.system(), {run_, actor, instance});
+    }
+  }
+
+  void perform() {
+    // A gathered actor that no other rank watches would keep its memory until the next run.
+    const auto by_rank = host_.size() > 1 ? host_.all_gather(local_) : std::vector{local_};
+    jobs::cast everyone;
+    for (std::size_t actor = 0; actor < run_->plan.size(); ++actor) {
+      auto& instances = everyone.instances.emplace_back();
+      for (const int rank : run_->plan[actor].ranks)
+        instances.push_back(by_rank[rank].at(actor));
+    }
+    try {
+      jobs::starter order{*run_, local_, std::move(everyone)};
+      jobs::overseer{*run_, order, checkpoints_ ? &*checkpoints_ : nullptr}.watch(local_);
+    } catch (const std::exception&) {
+      node_.fail(failure::current());
+      stop_actors();
+    }
+  }
+
+  void stop_actors() {
+    run_->stopping = true;
+    for (const auto& [index, actor] : std::exchange(local_, {}))
+      caf::anon_send_exit(actor, caf::exit_reason::kill);
+  }
+
+  /// Stops the actors while the failure still stands, so that their ends raise no new one.
+  void clean_up(const failure& cause) {
+    try {
+      node_.settle(collective::quiesce, [&] {
+        node_.fail(cause);
+        stop_actors();
+      });
+    } catch (const error&) {  // NOLINT(bugprone-empty-catch): the caller rethrows the cause.
+    }
+    // Actors that hold handles to each other are never destroyed, and would keep these files.
+    if (node_.is_idle())
+      run_->outputs.clear();
+  }
+
+  /// The job's own failure matters more than one in writing about it.
+  void record_failure(const failure& cause) {
+    try {
+      observer_->finish(collect(), cause, std::bind_front(relay_parts, std::ref(host_)));
+    } catch (const error& problem) {
+      if (host_.rank() == 0)
+        node_.warn(fmt::format("the trace or report was not written: {}", problem.what()));
+    }
+  }
+
+  job_result collect() {
+    const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start_;
+    std::unique_lock lock{run_->mutex};
+    const std::pair mine{run_->reports, seconds.count()};
+    lock.unlock();
+    auto all = host_.all_gather(mine);
+    decltype(run_->reports) reports;
+    for (auto& [theirs, took] : all)
+      reports.merge(theirs);
+    job_result result{.ranks = host_.size(), .seconds = all.front().second, .device = "cpu"};
+    for (const jobs::planned_actor& planned : run_->plan)
+      result.actors[planned.name];
+    for (auto& [source, fields] : reports) {
+      if (run_->plan[source.first].type->gpu && names_cuda(fields))
+        result.device = "cuda";
+      result.actors[run_->plan[source.first].name].merge(fields);
+    }
+    return result;
+  }
+
+  runtime& host_;
+  cluster::node& node_;
+  std::shared_ptr<jobs::run_state> run_;
+  std::optional<jobs::checkpointer> checkpoints_;
+  std::optional<report::observer> observer_;
+  jobs::checkpointer::local_actors local_;
+  std::chrono::steady_clock::time_point start_;
+};
+
+}  // namespace
+
+job_result job::run_on(runtime& host) const {
+  return runner{*this, host}.run();
+}
+
+}  // namespace troupe

@@ -1,0 +1,80 @@
+#include "actors/job/run/starter.hpp"
+
+#include <algorithm>
+
+#include <caf/send.hpp>
+
+#include "cluster/runtime/node.hpp"
+
+namespace troupe::jobs {
+
+starter::starter(run_state& run, const std::map<std::size_t, caf::actor>& local, cast everyone)
+    : run_{run}, local_{local}, everyone_{std::move(everyone)} {
+  for (std::size_t actor = 0; actor < run.plan.size(); ++actor) {
+    if (run.plan[actor].after.empty())
+      start(actor);
+    else
+      waiting_.insert(actor);
+  }
+}
+
+std::set<std::size_t> starter::holding_up() const {
+  std::set<std::size_t> found;
+  const std::lock_guard lock{run_.mutex};
+  for (const std::size_t later : waiting_) {
+    for (const std::size_t earlier : run_.plan[later].after) {
+      if (local_.contains(earlier) && !run_.done.contains(earlier))
+        found.insert(earlier);
+    }
+  }
+  return found;
+}
+
+void starter::advance(const std::set<std::size_t>& held_up_by) {
+  std::vector<std::size_t> ready;
+  std::set<std::size_t> predecessors;
+  for (const std::size_t later : waiting_) {
+    const std::vector<std::size_t>& after = run_.plan[later].after;
+    if (std::ranges::none_of(after, [&](std::size_t each) { return held_up_by.contains(each); })) {
+      ready.push_back(later);
+      predecessors.insert(after.begin(), after.end());
+    }
+  }
+  if (!ready.empty())
+    commit_outputs(run_, predecessors);
+  for (const std::size_t actor : ready) {
+    waiting_.erase(actor);
+    start(actor);
+  }
+}
+
+void starter::start(std::size_t actor) {
+  const auto here = local_.find(actor);
+  if (here == local_.end())
+    return;
+  {
+    const std::lock_guard lock{run_.mutex};
+    run_.waiting.erase(actor);
+  }
+  ++run_.unfinished;
+  caf::anon_send(here->second, everyone_);
+}
+
+void commit_outputs(run_state& run, const std::set<std::size_t>& actors) {
+  std::vector<atomic_file*> files;
+  std::unique_lock lock{run.mutex};
+  for (const std::size_t actor : actors) {
+    for (atomic_file& file : run.outputs[actor]) {
+      if (run.committed.insert(&file).second)
+        files.push_back(&file);
+    }
+  }
+  lock.unlock();
+  for (const auto step : {&atomic_file::sync, &atomic_file::commit}) {
+    run.host.agree([&] {
+      cluster::node::of(run.host).call_aside([&] { std::ranges::for_each(files, step); });
+    });
+  }
+}
+
+}  // namespace troupe::jobs

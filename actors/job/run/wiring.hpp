@@ -1,0 +1,129 @@
+#pragma once
+
+#include <map>
+
+#include <troupe/job_actor.hpp>
+#include <troupe/outlet.hpp>
+
+#include "actors/job/run/run_state.hpp"
+
+namespace troupe {
+
+namespace jobs {
+
+/// Offloaded work has finished, and this is what its actor does next.
+struct continuation {
+  std::uint64_t ticket = 0;
+  std::function<void()> then;
+};
+
+/// Makes an actor look at its streams and holds again.
+struct nudge {};
+
+}  // namespace jobs
+
+/// The streams of one job actor, and the rules for when it is at rest and when it is done.
+class job_actor::wiring {
+ public:
+  wiring(job_actor& self, jobs::cast everyone);
+
+  /// The handlers behind ports and offloaded work.
+  caf::message_handler handlers();
+
+  /// Does whatever the last event allows: returns credit, generates, ends inputs and outputs.
+  void advance();
+
+  [[nodiscard]] const std::vector<caf::actor>& instances_of(std::size_t actor) const {
+    return cast_.instances[actor];
+  }
+  [[nodiscard]] std::size_t input_index(std::string_view name) const;
+  [[nodiscard]] bool is_read(std::string_view name) const;
+  [[nodiscard]] bool has_room() const;
+
+  void listen(std::string_view name, std::type_index record,
+              std::function<void(caf::message&)> handler);
+  void on_end(std::string_view name, std::function<void()> handler);
+  void on_room(std::function<void()> handler) { on_room_ = std::move(handler); }
+  void push(std::string_view name, std::type_index record, const caf::message& batch);
+  void drive(std::function<bool()> step);
+  hold_token hold() { return token_for(holds_); }
+  void on_save(std::function<void(checkpoint_writer)> handler) { on_save_ = std::move(handler); }
+  void on_pause(std::function<void(hold_token)> pause, std::function<void()> go_on);
+
+  /// Notes offloaded work, and returns the ticket that its continuation must carry.
+  std::uint64_t begin_work();
+
+ private:
+  using counter = std::shared_ptr<std::atomic<std::size_t>>;
+
+  enum class stage { running, pausing, resting, saving };
+
+  struct input {
+    std::function<void(caf::message&)> on_batch;
+    std::function<void()> on_end;
+    std::size_t open_sources = 0;
+    std::size_t resting_sources = 0;
+    std::size_t open_batches = 0;
+    bool ended = false;
+  };
+
+  /// A stream to one input of one actor, whose instances take turns.
+  struct edge {
+    std::uint32_t input = 0;
+    std::vector<outlet> instances;
+    std::size_t turn = 0;
+    std::size_t reader = 0;
+    std::vector<std::size_t> unanswered;  ///< For each instance, sent or waiting for credit.
+  };
+
+  /// A batch whose handler, or the work that it offloaded, has not finished.
+  struct open_batch {
+    std::uint32_t input = 0;
+    caf::response_promise credit;
+    std::size_t users = 1;
+  };
+
+  void receive(std::uint32_t port, caf::message& batch);
+  void release(open_batch& batch);
+  void generate();
+  void finish();
+  template <class Atom>
+  void mark_outputs();
+  hold_token token_for(const counter& count);
+
+  void pause();
+  void save(const std::shared_ptr<jobs::part_writer>& part);
+  void go_on();
+  void advance_checkpoint();
+
+  [[nodiscard]] std::string describe_waits() const;
+
+  job_actor& self_;
+  jobs::run_state& run_;
+  const jobs::planned_actor& planned_;
+  jobs::cast cast_;
+  std::vector<input> inputs_;
+  std::vector<std::vector<edge>> outputs_;
+  std::vector<caf::response_promise> owed_credit_;
+  std::deque<std::function<bool()>> generators_;
+  std::function<void()> on_room_;
+  std::shared_ptr<open_batch> current_batch_;
+  std::map<std::uint64_t, std::shared_ptr<open_batch>> work_;
+  std::uint64_t tickets_ = 0;
+  counter holds_ = std::make_shared<counter::element_type>(0);
+
+  stage stage_ = stage::running;
+  counter step_holds_ = std::make_shared<counter::element_type>(0);  // On pausing or saving.
+  std::function<void(hold_token)> on_pause_;
+  std::function<void(checkpoint_writer)> on_save_;
+  std::function<void()> on_go_on_;
+
+  bool was_full_ = false;
+  bool nudged_ = false;
+  bool done_ = false;
+};
+
+}  // namespace troupe
+
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::continuation)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::nudge)

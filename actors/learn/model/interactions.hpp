@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <bitset>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/formats/vw/example_batch.hpp"
+
+namespace troupe::learn {
+
+/// The products of an example's features that `-q`, `--cubic` and `--interactions` ask for.
+///
+/// They are made in a scratch array of fixed size. If they fit, every pass reuses them. If not,
+/// each pass makes them again, a piece at a time.
+class interactions {
+ public:
+  /// Ids that may be read after the end of a piece, so that a pass can prefetch without a test.
+  static constexpr std::size_t lookahead = 32;
+
+  explicit interactions(std::vector<std::string> terms, std::size_t capacity = 1 << 16);
+
+  /// Makes `load` throw `error` once the flag is set, since one batch can take many minutes.
+  void stop_on(const std::atomic<bool>& cancelled) { cancelled_ = &cancelled; }
+
+  /// Turns to an example, which must outlive the passes over it.
+  void load(const io::example_view& example);
+
+  /// The terms that the loaded example has, in the order of their products.
+  [[nodiscard]] const std::vector<std::string>& resolved_terms() const { return resolved_; }
+
+  /// Calls `visit(io::feature_span)` for each piece, in order.
+  template <class Visit>
+  void for_each_piece(Visit&& visit) {
+    if (terms_.empty())
+      return;
+    if (!complete_)
+      expand(std::ref(visit));
+    visit(piece());
+  }
+
+ private:
+  using visitor = std::function<void(io::feature_span)>;
+
+  [[nodiscard]] io::feature_span piece() const { return {ids_.data(), values_.data(), size_}; }
+  void resolve_terms();
+
+  /// Gives each full piece to `overflow`, and leaves the last in the scratch array.
+  void expand(const visitor& overflow);
+
+  /// Multiplies a partial product by the groups in `term`, taking the first from position `first`.
+  void add_products(std::string_view term, std::uint32_t id, float value, std::size_t first,
+                    const visitor& overflow);
+  void add_row(std::uint32_t id, float value, io::feature_span others, std::size_t first,
+               const visitor& overflow);
+
+  std::vector<std::string> terms_;
+  std::vector<std::string> resolved_;  // Over `present_`, without wildcards or duplicates.
+  std::bitset<256> present_;
+  std::array<io::feature_span, 256> groups_;
+  std::size_t capacity_;
+  std::vector<std::uint32_t> ids_;
+  std::vector<float> values_;
+  std::size_t size_ = 0;
+  bool complete_ = false;
+  const std::atomic<bool>* cancelled_ = nullptr;
+};
+
+}  // namespace troupe::learn

@@ -1,0 +1,102 @@
+#include "actors/learn/model/model_table.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "base/core/spelling.hpp"
+
+namespace troupe::learn {
+
+namespace {
+
+/// In the order of `io::column_type`.
+constexpr std::array<std::string_view, 8> type_names{"auto",  "category", "verbatim", "text",
+                                                     "label", "weight",   "tag",      "ignored"};
+
+io::table_column column_from(const std::string& line) {
+  const std::size_t colon = line.find(':');
+  const auto type = std::ranges::find(type_names, line.substr(0, colon));
+  if (colon == std::string::npos || type == type_names.end())
+    throw input_error{fmt::format("unknown type of column {}", base::quote(line))};
+  return {line.substr(colon + 1), static_cast<io::column_type>(type - type_names.begin())};
+}
+
+}  // namespace
+
+setting_list as_lines(const std::optional<io::table_schema>& table) {
+  setting_list lines;
+  if (!table)
+    return lines;
+  for (const auto& [name, type] : table->columns)
+    lines.emplace("column",
+                  fmt::format("{}:{}", type_names.at(static_cast<std::size_t>(type)), name));
+  lines.emplace("header", table->headerless ? "false" : "true");
+  for (const std::string& name : table->labels)
+    lines.emplace("label", name);
+  for (const std::string& word : table->selectors)
+    lines.emplace("selector", word);
+  return lines;
+}
+
+std::optional<io::table_schema> schema_from(const setting_list& lines,
+                                            const model_settings& chosen) {
+  if (lines.empty())
+    return std::nullopt;
+  io::table_schema table;
+  for (const auto& [name, text] : lines) {
+    if (name == "column")
+      table.columns.push_back(column_from(text));
+    else if (name == "header")
+      table.headerless = text == "false";
+    else if (name == "label")
+      table.labels.push_back(text);
+    else if (name == "selector")
+      table.selectors.push_back(text);
+    else
+      throw input_error{fmt::format("unknown entry {} about its table", base::quote(name))};
+  }
+  if (!table.labels.empty() && table.labels.size() != std::max(chosen.classes, 2U))
+    throw input_error{"its labels do not fit its classes"};
+  return table;
+}
+
+io::feature_selection selection_in(const setting_list& given) {
+  io::feature_selection words;
+  for (const auto& [name, word] : given) {
+    if (name == "ignore" || name == "keep")
+      (name == "keep" ? words.keep : words.ignore).push_back(word);
+  }
+  return words;
+}
+
+setting_list without_selectors(setting_list given, const std::optional<io::table_schema>& table) {
+  std::erase_if(given, [&](const auto& entry) {
+    return table && (entry.first == "ignore" || entry.first == "keep") &&
+           std::ranges::count(table->selectors, entry.second) > 0;
+  });
+  return given;
+}
+
+model_settings with_groups_left(const model_settings& chosen,
+                                const io::feature_selection& selection,
+                                const io::table_schema& table) {
+  if (selection == io::feature_selection{})
+    return chosen;
+  setting_list list = chosen.list();
+  list.erase("ignore");
+  list.erase("keep");
+  const io::feature_selection left = selection.without(table);
+  for (const std::string& letters : left.ignore)
+    list.emplace("ignore", letters);
+  for (const std::string& letters : left.keep)
+    list.emplace("keep", letters);
+  return model_settings::from(list);
+}
+
+io::table_expectations expectations_of(const model_settings& chosen, bool training) {
+  return {std::nullopt, training, chosen.classes, chosen.ignore, chosen.keep};
+}
+
+}  // namespace troupe::learn

@@ -1,0 +1,26 @@
+#include "actors/learn/training/sharded_learner.hpp"
+
+namespace troupe::learn {
+
+sharded_learner::sharded_learner(model_reader& saved, const model_settings& chosen)
+    : ring_{chosen, false} {
+  ring_.restore(saved.state());
+  for (std::uint32_t index = 0; index < chosen.shards; ++index)
+    shards_.emplace_back(chosen, index, false).restore(saved.state());
+  for (auto slots = saved.next_slots(); !slots.empty(); slots = saved.next_slots())
+    for (shard& each : shards_)
+      load_slots(slots, each.first_slot(), each.slots());
+}
+
+batch_results sharded_learner::predict(const io::example_batch& batch) {
+  ring_.add(batch);
+  for (shard& each : shards_) {
+    each.add(batch);
+    while (const std::optional<shard_predictions> partial = each.advance())
+      ring_.add(*partial);
+  }
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): no shard waits for feedback
+  return ring_.take_finished().value();
+}
+
+}  // namespace troupe::learn

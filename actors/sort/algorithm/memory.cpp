@@ -1,0 +1,85 @@
+#include "actors/sort/algorithm/memory.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <filesystem>
+#include <limits>
+#include <sstream>
+
+#include <fmt/format.h>
+
+#include "base/system/cgroups.hpp"
+#include "base/files/file.hpp"
+
+namespace troupe::sorting {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+constexpr std::uint64_t unlimited = std::numeric_limits<std::uint64_t>::max();
+constexpr std::string_view prefixes = "KMGTPE";
+
+/// The number after the word `key` in a file, or the number that starts the file.
+std::optional<std::uint64_t> number_in(const fs::path& file, std::string_view key = {}) {
+  std::istringstream words{base::try_read_text(file).value_or("")};
+  for (std::string word; word != key && words >> word;) {
+  }
+  std::uint64_t number = 0;
+  return words >> number ? std::optional{number} : std::nullopt;
+}
+
+/// What one folder of a version 1 or 2 hierarchy leaves. Cached files give way, so they are free.
+std::uint64_t room_in(const fs::path& folder, bool version_1) {
+  const auto limit = number_in(folder / (version_1 ? "memory.limit_in_bytes" : "memory.max"));
+  if (!limit)
+    return unlimited;
+  std::uint64_t used =
+      number_in(folder / (version_1 ? "memory.usage_in_bytes" : "memory.current")).value_or(0);
+  for (const std::string cache : {"active_file", "inactive_file"}) {
+    const std::string key = version_1 ? "total_" + cache : cache;
+    used -= std::min(used, number_in(folder / "memory.stat", key).value_or(0));
+  }
+  return *limit - std::min(*limit, used);
+}
+
+}  // namespace
+
+std::uint64_t available_memory(const std::string& root) {
+  const auto kibibytes = number_in(root + "/proc/meminfo", "MemAvailable:");
+  std::uint64_t room = kibibytes ? *kibibytes * 1024 : unlimited;
+  const std::string membership = base::try_read_text(root + "/proc/self/cgroup").value_or("");
+  for (const base::cgroup& group :
+       base::binding_cgroups("memory", membership, root + "/sys/fs/cgroup"))
+    room = std::min(room, room_in(group.folder, group.version_1));
+  return room;
+}
+
+std::optional<std::uint64_t> parse_bytes(std::string_view text) {
+  double amount = 0;
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), amount);
+  const std::string_view unit{end, text.data() + text.size()};
+  if (problem != std::errc{} || unit.empty())
+    return std::nullopt;
+  const auto letter = static_cast<char>(std::toupper(static_cast<unsigned char>(unit[0])));
+  const std::size_t power = prefixes.find(letter);
+  const std::string_view rest = unit.substr(1);
+  if (power == std::string_view::npos || (!rest.empty() && rest != "B" && rest != "iB"))
+    return std::nullopt;
+  amount = std::ldexp(amount, 10 * static_cast<int>(power + 1));
+  if (std::isnan(amount) || amount < 1 || amount >= 0x1p63)
+    return std::nullopt;
+  return static_cast<std::uint64_t>(amount);
+}
+
+std::string describe_bytes(std::uint64_t bytes) {
+  auto amount = static_cast<double>(bytes) / 1024;
+  std::size_t power = 0;
+  for (; amount >= 1024; ++power)
+    amount /= 1024;
+  return fmt::format("{:.1f} {}iB", amount, prefixes[power]);
+}
+
+}  // namespace troupe::sorting

@@ -1,0 +1,96 @@
+#include "actors/sort/algorithm/outputs.hpp"
+
+#include <algorithm>
+
+#include "base/formats/bytes/byte_source.hpp"
+
+namespace troupe::sorting {
+
+namespace {
+
+/// The disk works on one piece while the next is copied.
+constexpr std::size_t piece_size = std::size_t{4} << 20;
+
+}  // namespace
+
+buffer outputs::target::take_piece() {
+  const std::size_t size = std::min(piece_size, unsent.size());
+  buffer piece = unsent.slice(0, size);
+  unsent = size < unsent.size() ? unsent.slice(size, unsent.size() - size) : buffer{};
+  return piece;
+}
+
+outputs::outputs(const per_output<std::string>& paths, std::size_t parts)
+    : values_{paths.values}, indices_{paths.indices}, alone_{parts == 1} {}
+
+void outputs::create(const std::function<atomic_file&(const std::string&)>& create_file,
+                     const printer& print) {
+  print_ = print;
+  for (target* each : {&values_, &indices_}) {
+    if (!each->path.empty() && each->path != "-")
+      each->file = &create_file(each->path);
+  }
+}
+
+per_output<std::string> outputs::share() {
+  // Sharing gives the temporary files names, and so they would outlive a killed process.
+  if (alone_)
+    return {};
+  const auto name_of = [](target& each) { return each.file != nullptr ? each.file->share() : ""; };
+  return {name_of(values_), name_of(indices_)};
+}
+
+bool outputs::join(const per_output<std::string>& shared) {
+  const auto reach = [this](target& each, const std::string& name) {
+    if (name.empty())
+      return each.path.empty() || (alone_ && !io::is_stream(each.path));
+    if (each.file == nullptr) {
+      each.joined = atomic_file::join(each.path, name);
+      each.file = each.joined ? &*each.joined : nullptr;
+    }
+    return each.file != nullptr;
+  };
+  return reach(values_, shared.values) && reach(indices_, shared.indices);
+}
+
+void outputs::write_part(dataset& data, per_output<std::uint64_t> offsets,
+                         const std::atomic<bool>& cancelled) {
+  const auto write = [](target& to, std::uint64_t& offset, const buffer& bytes) {
+    if (to.file != nullptr)
+      to.file->write_at(offset, bytes);
+    offset += bytes.size();
+  };
+  while (const auto piece = cancelled ? std::nullopt : next_piece(data)) {
+    write(values_, offsets.values, piece->values);
+    write(indices_, offsets.indices, piece->indices);
+  }
+  for (target* each : {&values_, &indices_}) {
+    if (each->joined)
+      each->joined->sync();
+  }
+}
+
+void outputs::append(const per_output<buffer>& piece) {
+  const auto write = [this](target& to, const buffer& bytes) {
+    if (to.file != nullptr)
+      to.file->write(bytes);
+    else if (to.path == "-" && !bytes.empty())
+      print_({bytes.as<char>().data(), bytes.size()});
+  };
+  write(values_, piece.values);
+  write(indices_, piece.indices);
+}
+
+std::optional<per_output<buffer>> outputs::next_piece(dataset& data) {
+  if (values_.unsent.empty() && indices_.unsent.empty()) {
+    const auto more = data.next_output();
+    if (!more)
+      return std::nullopt;
+    if (!values_.path.empty())
+      values_.unsent = more->values;
+    indices_.unsent = more->indices;
+  }
+  return per_output<buffer>{values_.take_piece(), indices_.take_piece()};
+}
+
+}  // namespace troupe::sorting

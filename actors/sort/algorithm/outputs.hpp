@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <troupe/atomic_file.hpp>
+
+#include "actors/sort/algorithm/dataset.hpp"
+
+namespace troupe::sorting {
+
+/// One part's way to the outputs. The first part owns the files. The others write into them at
+/// their offsets if they can, and otherwise hand it their pieces. Every call may block.
+class outputs {
+ public:
+  using printer = std::function<void(std::string_view)>;
+
+  /// `-` is standard output. An output without a path drops what it gets.
+  outputs(const per_output<std::string>& paths, std::size_t parts);
+
+  [[nodiscard]] bool any() const { return !values_.path.empty() || !indices_.path.empty(); }
+
+  /// For the first part.
+  void create(const std::function<atomic_file&(const std::string&)>& create_file,
+              const printer& print);
+
+  /// For the first part: what the others pass to `join`.
+  per_output<std::string> share();
+
+  /// Returns whether this part can write all outputs by itself.
+  bool join(const per_output<std::string>& shared);
+
+  /// Writes the dataset's output from these offsets on, and puts it on the disk.
+  void write_part(dataset& data, per_output<std::uint64_t> offsets,
+                  const std::atomic<bool>& cancelled);
+
+  /// For the first part: adds a piece to the end.
+  void append(const per_output<buffer>& piece);
+
+  /// The dataset's next piece, cut to a few MiB.
+  std::optional<per_output<buffer>> next_piece(dataset& data);
+
+ private:
+  struct target {
+    std::string path;
+    atomic_file* file = nullptr;
+    std::optional<atomic_file> joined{};
+    buffer unsent{};
+
+    buffer take_piece();
+  };
+
+  target values_;
+  target indices_;
+  printer print_;
+  bool alone_;
+};
+
+}  // namespace troupe::sorting

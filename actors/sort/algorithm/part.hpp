@@ -1,0 +1,121 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <troupe/device.hpp>
+#include <troupe/sort.hpp>
+
+#include "actors/sort/algorithm/dataset.hpp"
+#include "actors/sort/algorithm/outputs.hpp"
+
+namespace troupe::sorting {
+
+/// One parcel from each part, or for each, in the order of the parts.
+using parcels = std::vector<parcel>;
+
+/// What one instance of `sort` or `topk` computes between two messages. The members are its steps,
+/// in order, and most take what all parts returned from the step before. Calls come one at a time,
+/// and those that are not const may block.
+class part {
+ public:
+  /// What the actor provides. The references outlive the part.
+  struct means {
+    std::string actor;
+    const settings& parameters;
+    pool& threads;
+    const std::atomic<bool>& cancelled;
+    device_options device;
+    std::size_t number;
+    std::size_t parts;
+    bool result_is_read;  ///< By another actor, on the output port.
+    std::function<void(std::string_view)> warn;
+  };
+
+  /// Where this part's output stands among that of all.
+  struct output_plan {
+    bool direct = true;  ///< Whether every part can write into the files by itself.
+    per_output<std::uint64_t> offsets{};
+    std::uint64_t position = 0;  ///< Of this part's first item.
+    std::uint64_t items = 0;     ///< Of all parts.
+    std::uint64_t largest_share = 0;
+  };
+
+  explicit part(const means& given);
+  part(const part&) = delete;
+  part& operator=(const part&) = delete;
+
+  [[nodiscard]] const assignment& work() const { return work_; }
+  outputs& files() { return outputs_; }
+
+  /// Takes this data instead of the file in `input`.
+  void use(std::unique_ptr<dataset> data) { data_ = std::move(data); }
+
+  // Setting out. The parts on one node share its memory, as they found it before any took some.
+
+  static parcel tell_node(int node);
+  void share_memory(const parcels& nodes);
+
+  /// One round of `dataset::survey`. The first hears nothing.
+  parcel survey(const parcels& heard);
+  static bool survey_is_over(const parcels& heard);
+
+  /// Whether output follows the survey directly.
+  [[nodiscard]] bool independent() const { return data_->independent(); }
+
+  // Sample sort. A single part needs only the first step.
+
+  void sort();
+  [[nodiscard]] parcels samples() const;
+  [[nodiscard]] parcel splitters(const parcels& samples) const;
+  parcels runs(const parcels& splitters);
+  void merge(parcels runs);
+
+  // Top-k. A part takes in the winners of later parts, and then hands over or is the first.
+
+  void select();
+  void take_in(const parcel& later);
+  parcel hand_over() { return std::exchange(winners_, {}); }
+  void crown();
+
+  // Output
+
+  parcel share_outputs();
+  parcel join_outputs(const parcels& shared);
+  [[nodiscard]] output_plan plan_output(const parcels& joined) const;
+  void write(const output_plan& plan);
+
+  /// Without a direct plan, the first part appends its own output, and then the pieces of each
+  /// other part in turn. The first piece of those is empty, and the last has no blocks.
+  void append_own();
+  void append(const parcel& piece);
+  static parcel first_piece() { return {.blocks = {buffer{}, buffer{}}}; }
+  parcel next_piece();
+
+  // The end
+
+  [[nodiscard]] parcel tell_gpu() const;
+
+  /// The number of the GPU of each part that used one.
+  static value::list gpus(const parcels& told);
+
+ private:
+  void require_memory(std::uint64_t bytes) const;
+
+  std::string actor_;
+  device_options device_;
+  sorter engine_;
+  bool used_cuda_;
+  assignment work_;
+  outputs outputs_;
+  std::uint64_t memory_;
+  std::unique_ptr<dataset> data_;
+  parcel winners_;
+  std::uint64_t items_ = 0;
+};
+
+}  // namespace troupe::sorting

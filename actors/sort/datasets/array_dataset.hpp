@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "actors/sort/algorithm/dataset.hpp"
+
+namespace troupe::sorting {
+
+/// An .npy or raw array, ordered along its last axis.
+std::unique_ptr<dataset> open_array(const assignment& work, bool raw);
+
+}  // namespace troupe::sorting

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <vector>
+
+#include <troupe/checkpoint.hpp>
+#include <troupe/records.hpp>
+
+#include "actors/sort/algorithm/dataset.hpp"
+
+namespace troupe::sorting {
+
+/// The batches that reached one instance, in order of score, id and position in the stream. That
+/// order is total, so it does not matter which instance got a batch, or when.
+class scored_dataset final : public dataset {
+ public:
+  explicit scored_dataset(const assignment& work) : work_{work} {}
+
+  /// Takes a batch, before the survey. Top-k keeps only what can still win.
+  void add(const scored_items& batch);
+
+  /// For checkpoints, before the survey. An instance may load what several have saved.
+  void save(const checkpoint_writer& out);
+  void load(const checkpoint_reader& in);
+
+  std::optional<buffer> survey(const std::vector<buffer>& heard) override;
+  std::uint64_t sort() override;
+  [[nodiscard]] std::string key_at(std::uint64_t place) const override;
+  parcel pack(std::uint64_t first, std::uint64_t last) override;
+  void merge(std::vector<parcel> runs) override;
+  parcel best() override;
+  parcel better(const parcel& earlier, const parcel& later) override;
+  void keep(parcel winners) override;
+  per_output<std::uint64_t> output_size() override;
+  std::optional<per_output<buffer>> next_output() override;
+
+  /// Up to `most` of this part's items from `first` on, once they are in order.
+  [[nodiscard]] scored_items batch_at(std::uint64_t first, std::uint64_t most) const;
+
+  /// All of them, as a field of the job's result.
+  [[nodiscard]] value::list as_report() const;
+
+ private:
+  struct item {
+    std::uint64_t ordinal;
+    std::uint64_t id;
+    std::uint64_t position;
+    double score;
+    std::uint64_t fields_start;
+    std::uint32_t fields_size;
+    float label;
+
+    bool operator<(const item& other) const;
+  };
+
+  /// What all batches of a stream should agree on.
+  struct columns {
+    std::string header;
+    bool labels = false;
+    bool fields = false;
+
+    void include(const columns& more);
+  };
+
+  [[nodiscard]] std::string_view fields_of(const item& each) const;
+  void keep_first(std::uint64_t count);
+
+  /// The lines that are yet to be written, formatted on first use.
+  std::deque<buffer>& text();
+
+  const assignment& work_;
+  columns columns_;
+  std::vector<item> items_;
+  std::string fields_;
+  std::uint64_t seen_ = 0;
+  std::optional<item> last_winner_;
+  std::optional<std::deque<buffer>> text_;
+};
+
+}  // namespace troupe::sorting

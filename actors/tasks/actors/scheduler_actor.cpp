@@ -1,0 +1,322 @@
+// The scheduler as an actor: on its own, as the kind `tasks`, and the client of that kind.
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include <caf/send.hpp>
+
+#include <troupe/evaluate.hpp>
+#include <troupe/job_actor.hpp>
+#include <troupe/tasks.hpp>
+
+#include "actors/job/run/run_state.hpp"
+#include "actors/tasks/actors/command_task.hpp"
+#include "actors/tasks/stealing/engine.hpp"
+#include "actors/tasks/process/process.hpp"
+#include "actors/tasks/actors/trials.hpp"
+#include "base/trace/trace.hpp"
+#include "cluster/caf/actor_host.hpp"
+#include "cluster/runtime/node.hpp"
+
+TROUPE_MESSAGE(troupe::stealing::record);
+TROUPE_MESSAGE(troupe::stealing::outcome);
+TROUPE_MESSAGE(troupe::stealing::steal_message);
+
+namespace troupe::stealing {
+
+namespace {
+
+using review_atom = caf::atom_constant<caf::atom("tsk_review")>;
+using stop_atom = caf::atom_constant<caf::atom("tsk_stop")>;
+using tally_atom = caf::atom_constant<caf::atom("tsk_tally")>;
+
+wire::handle_table* handles_of(const runtime& host) {
+  return &cluster::node::of(host).actors().handles();
+}
+
+struct trial_results {
+  std::vector<evaluation> items;
+  std::vector<std::string> warnings{};
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(items, warnings);
+  }
+};
+
+trial_results run_trials(task_context& context, const candidate_batch& candidates) {
+  const evaluator& objective = engine::of(context).objective.value();
+  trial_results results{objective(candidates.items, context.cancelled())};
+  if (objective.warnings)
+    results.warnings = objective.warnings();
+  // An evaluation that the end of the job cut short must not count as a failed one.
+  if (context.cancelled())
+    results.items.clear();
+  return results;
+}
+
+const task_type<trial_results(const candidate_batch&)>& trial_task() {
+  static const task_type<trial_results(const candidate_batch&)> type{"evaluate", run_trials};
+  return type;
+}
+
+/// What both sorts of scheduler actor hold.
+struct member {
+  member(runtime& host, const std::vector<caf::actor>& peers, int self,
+         const std::vector<int>& nodes)
+      : tasks{std::make_shared<engine>(
+            host, handles_of(host), self,
+            engine::links{[own = peers[self]] { caf::anon_send(own, review_atom::value); },
+                          [peers](int origin, outcome ended) {
+                            caf::anon_send(peers[origin], std::move(ended));
+                          }})},
+        protocol{*tasks, self, nodes, [peers](int to, steal_message message) {
+                   caf::anon_send(peers[to], std::move(message));
+                 }} {}
+
+  std::shared_ptr<engine> tasks;
+  thief protocol;
+};
+
+/// The actor behind a `task_scheduler`. The slot is filled before its first review, once all ranks
+/// have exchanged handles.
+class plain_scheduler final : public caf::event_based_actor {
+ public:
+  using slot = std::shared_ptr<std::optional<member>>;
+
+  plain_scheduler(caf::actor_config& config, slot own)
+      : event_based_actor{config}, own_{std::move(own)} {}
+
+  const char* name() const override { return "tasks"; }
+
+ private:
+  caf::behavior make_behavior() override {
+    set_default_handler(caf::skip);
+    return {[this](review_atom) {
+      member& own = own_->value();
+      own.protocol.review();
+      become([&own](review_atom) { own.protocol.review(); },
+             [&own](steal_message& message) { own.protocol.receive(std::move(message)); },
+             [&own](const outcome& ended) { own.tasks->complete(ended); });
+    }};
+  }
+
+  void on_exit() override { own_.reset(); }
+
+  slot own_;
+};
+
+class job_scheduler final : public job_actor {
+ public:
+  job_scheduler(caf::actor_config& config, const job_context& context)
+      : job_actor{config, context}, ranks_{context.run->plan[context.actor].ranks} {
+    for (const int rank : ranks_)
+      nodes_.push_back(host().node_of_rank()[rank]);
+  }
+
+ private:
+  using tally = std::pair<std::uint64_t, std::uint64_t>;  // Tasks and steal messages.
+
+  caf::message_handler start() override {
+    farm::renew_guardian();
+    own_.emplace(host(), peers(), static_cast<int>(instance()), nodes_);
+    own_->tasks->objective = evaluator_of(parameters(), options().stop);
+    attach_functor([this, everyone = peers()] {
+      // A failed job ends some instances late, and theirs may wait for the tasks dropped here.
+      if (cancelled())
+        for (const caf::actor& peer : everyone)
+          caf::anon_send(peer, stop_atom::value);
+      own_->tasks->stop();
+      own_.reset();
+      clients_.clear();
+      searches_.clear();
+    });
+    if (instance() == 0)
+      add({});
+    send(this, review_atom::value);
+    return {
+        [this](review_atom) {
+          own_->protocol.review();
+          send_tally();
+        },
+        [this](steal_message& message) {
+          if (!message.tasks.empty())
+            base::trace::note_steal(&host(), ranks_.at(message.from), message.tasks.size());
+          own_->protocol.receive(std::move(message));
+          send_tally();
+        },
+        [this](record& task) {
+          clients_.emplace(own_->tasks->submit(std::move(task)), make_response_promise());
+          return caf::delegated<outcome>{};
+        },
+        [this](const candidate_batch& batch) { queue_trials(batch.items); },
+        [this](outcome& ended) {
+          if (ended.awaited_by == waiter::future)
+            own_->tasks->complete(ended);
+          else if (const auto search = searches_.extract(ended.ticket))
+            answer(search.mapped(), ended);
+          else
+            clients_.extract(ended.ticket).mapped().deliver(std::move(ended));
+        },
+        [this](stop_atom) { own_->tasks->stop(); },
+        [this](tally_atom, std::uint64_t tasks, std::uint64_t messages) { add({tasks, messages}); },
+    };
+  }
+
+  void queue_trials(std::span<const candidate> rest) {
+    const std::optional<evaluator>& objective = own_->tasks->objective;
+    if (!objective)
+      parameters().refuse("task", "to evaluate candidates, this actor needs a 'task'");
+    const auto search = caf::actor_cast<caf::actor>(current_sender());
+    while (!rest.empty()) {
+      const auto part = rest.first(std::min(rest.size(), objective->batch));
+      record task = make_record(trial_task()({{part.begin(), part.end()}}).erased,
+                                {.cores = objective->cores}, nullptr);
+      searches_.emplace(own_->tasks->submit(std::move(task)), search);
+      rest = rest.subspan(part.size());
+    }
+  }
+
+  void answer(const caf::actor& search, const outcome& ended) {
+    // The rank that ran the task has failed the job.
+    if (ended.problem)
+      return;
+    trial_results results;
+    wire::reader in{ended.result.body, ended.result.attachments, nullptr};
+    wire::read(in, results);
+    for (const std::string& line : results.warnings) {
+      if (warned_.insert(line).second)
+        warn(line);
+    }
+    if (!results.items.empty())
+      send(search, evaluation_batch{std::move(results.items)});
+  }
+
+  /// No instance knows which of its rests is the last, so each one updates the first instance.
+  void send_tally() {
+    const tally now{own_->tasks->tasks_run(), own_->protocol.messages()};
+    if (!own_->protocol.resting() || now == sent_)
+      return;
+    send(peers().front(), tally_atom::value, now.first - sent_.first, now.second - sent_.second);
+    sent_ = now;
+  }
+
+  void add(tally more) {
+    report("tasks", static_cast<std::int64_t>(total_.first += more.first));
+    report("steal_messages", static_cast<std::int64_t>(total_.second += more.second));
+  }
+
+  std::vector<int> ranks_;
+  std::vector<int> nodes_;
+  std::optional<member> own_;
+  std::unordered_map<std::uint64_t, caf::response_promise> clients_;
+  std::unordered_map<std::uint64_t, caf::actor> searches_;  // Who awaits each trial.
+  std::set<std::string> warned_;
+  tally sent_;
+  tally total_;
+};
+
+/// Reaches the protected members that a client uses on its actor's behalf.
+struct on_behalf : job_actor {
+  using job_actor::hold;
+};
+
+}  // namespace
+
+}  // namespace troupe::stealing
+
+namespace troupe {
+
+struct task_scheduler::parts {
+  runtime& host;
+  stealing::plain_scheduler::slot own = std::make_shared<std::optional<stealing::member>>();
+  caf::actor actor = host.system().spawn<stealing::plain_scheduler>(own);
+  int exceptions_at_start = std::uncaught_exceptions();
+};
+
+task_scheduler::task_scheduler(runtime& host) : parts_{new parts{host}} {
+  parts_->own->emplace(host, host.all_gather(parts_->actor), host.rank(), host.node_of_rank());
+  caf::anon_send(parts_->actor, stealing::review_atom::value);
+}
+
+task_scheduler::~task_scheduler() {
+  std::optional<failure> unseen;
+  if (std::uncaught_exceptions() == parts_->exceptions_at_start) {
+    try {
+      parts_->host.quiesce();
+    } catch (...) {
+      unseen = failure::current();
+    }
+  }
+  stealing::engine& tasks = *(*parts_->own)->tasks;
+  tasks.stop();
+  tasks.join();
+  caf::anon_send_exit(parts_->actor, caf::exit_reason::kill);
+  // A destructor cannot throw, so the runtime's next collective call does. All ranks have the same.
+  if (unseen && parts_->host.rank() == 0)
+    parts_->host.fail(*unseen);
+}
+
+std::shared_ptr<stealing::future_state> task_scheduler::queue(const stealing::erased_call& call,
+                                                              task_options options, bool awaited) {
+  return (*parts_->own)->tasks->submit(call, options, false, awaited);
+}
+
+task_statistics task_scheduler::finish() {
+  parts_->host.quiesce();
+  const stealing::member& own = parts_->own->value();
+  task_statistics all;
+  for (const auto& [tasks, messages] :
+       parts_->host.all_gather(std::pair{own.tasks->tasks_run(), own.protocol.messages()})) {
+    all.tasks += tasks;
+    all.steal_messages += messages;
+    all.tasks_by_rank.push_back(tasks);
+  }
+  return all;
+}
+
+task_client::task_client(job_actor& self, const std::vector<caf::actor>& schedulers)
+    : self_{&self} {
+  if (schedulers.empty())
+    throw error{"a task client needs at least one scheduler"};
+  const auto local = std::ranges::find_if(schedulers, [](const caf::actor& each) {
+    return dynamic_cast<job_actor*>(caf::actor_cast<caf::abstract_actor*>(each)) != nullptr;
+  });
+  const auto rank = static_cast<std::size_t>(runtime::of(self.system()).rank());
+  scheduler_ = std::make_shared<const caf::actor>(
+      local != schedulers.end() ? *local : schedulers[rank % schedulers.size()]);
+}
+
+void task_client::queue(const stealing::erased_call& call, task_options options,
+                        std::function<void(const stealing::any_value&)> then) const {
+  wire::handle_table* handles = stealing::handles_of(runtime::of(self_->system()));
+  self_->request(*scheduler_, caf::infinite, stealing::make_record(call, options, handles))
+      .then([handles, read = call.read_result, then = std::move(then),
+             waiting = (self_->*&stealing::on_behalf::hold)()](const stealing::outcome& ended) {
+        // The rank that ran the task has failed the job.
+        if (ended.problem)
+          return;
+        wire::reader in{ended.result.body, ended.result.attachments, handles};
+        then(read(in));
+      });
+}
+
+void register_task_kinds() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    stealing::trial_task();
+    register_task_kind(farm::command_task());
+    register_kind(
+        {.name = "tasks",
+         .help = "Runs other actors' tasks and evaluations, and steals them between ranks",
+         .parameters = stealing::trial_parameters(),
+         .serves = {"tasks", "evaluate"},
+         .on = each_rank,
+         .checkpoints = true,
+         .check = stealing::check_trials,
+         .accepts = stealing::check_variables,
+         .spawn = spawner<stealing::job_scheduler>});
+  });
+}
+
+}  // namespace troupe

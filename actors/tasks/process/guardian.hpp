@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include <sys/types.h>
+
+#include "base/files/file.hpp"
+
+namespace troupe::farm {
+
+inline constexpr const char* usual_shell = "/bin/sh";
+
+/// What the guardian writes about a command: `started`, perhaps `refused`, and then `ended`.
+struct notice {
+  enum class type : std::int32_t {
+    started,  ///< `number` is its process and process group.
+    refused,  ///< `number` is the `errno` of a failed fork or exec.
+    ended,    ///< `number` is a wait status.
+  };
+
+  type what;
+  std::int32_t number;
+};
+
+/// A small process, in a session of its own, that starts a rank's commands and outlives the rank.
+///
+/// When its socket to the rank closes, however the rank died, it kills the commands' process
+/// groups. As their parent it also inherits every orphan, so it finds those that left their group.
+/// Commands get the environment and folder that the rank had when the guardian was made.
+class guardian {
+ public:
+  /// Throws `std::system_error`.
+  guardian();
+  guardian(const guardian&) = delete;
+  guardian& operator=(const guardian&) = delete;
+
+  /// Returns once the commands and their descendants are gone.
+  ~guardian();
+
+  /// Asks for a command to start, given the writing ends of three pipes. Any thread may call this.
+  /// Without a `shell`, the usual one runs it if it needs any. Throws `std::system_error`.
+  void start(std::string_view shell, std::string_view run, int output, int errors,
+             int notices) const;
+
+ private:
+  base::descriptor socket_;
+  pid_t process_ = -1;
+};
+
+}  // namespace troupe::farm

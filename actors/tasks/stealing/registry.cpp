@@ -1,0 +1,46 @@
+#include "actors/tasks/stealing/registry.hpp"
+
+#include <mutex>
+#include <shared_mutex>
+#include <unordered_map>
+
+#include <fmt/format.h>
+#include <xxhash.h>
+
+namespace troupe::stealing {
+
+namespace {
+
+struct registry {
+  std::shared_mutex mutex;
+  std::unordered_map<std::uint64_t, std::shared_ptr<const registered_type>> types;
+};
+
+registry& everything() {
+  static registry all;
+  return all;
+}
+
+}  // namespace
+
+std::uint64_t add_type(const std::string& name, task_body body) {
+  const std::uint64_t id = XXH3_64bits(name.data(), name.size());
+  auto added = std::make_shared<const registered_type>(registered_type{name, std::move(body)});
+  const std::lock_guard lock{everything().mutex};
+  if (!everything().types.try_emplace(id, std::move(added)).second)
+    throw error{fmt::format("there is already a task type named '{}'", name)};
+  return id;
+}
+
+void remove_type(std::uint64_t id) {
+  const std::lock_guard lock{everything().mutex};
+  everything().types.erase(id);
+}
+
+std::shared_ptr<const registered_type> find_type(std::uint64_t id) {
+  const std::shared_lock lock{everything().mutex};
+  const auto found = everything().types.find(id);
+  return found == everything().types.end() ? nullptr : found->second;
+}
+
+}  // namespace troupe::stealing

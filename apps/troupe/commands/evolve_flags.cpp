@@ -1,0 +1,167 @@
+#include "apps/troupe/commands/evolve_flags.hpp"
+
+#include <fmt/format.h>
+
+#include <troupe/task_kind.hpp>
+
+#include "actors/evolve/engines/space_settings.hpp"
+#include "actors/job/spec/options.hpp"
+#include "actors/job/spec/parameters.hpp"
+#include "actors/job/spec/registry.hpp"
+#include "apps/troupe/commands/flags.hpp"
+#include "base/core/spelling.hpp"
+
+namespace troupe::cli {
+
+namespace {
+
+words split(const std::string& text, char separator) {
+  words parts(1);
+  for (const char each : text) {
+    if (each == separator)
+      parts.emplace_back();
+    else
+      parts.back() += each;
+  }
+  return parts;
+}
+
+value located(value given, const std::string& flag) {
+  jobs::locate(given, {flag});
+  return given;
+}
+
+std::string one_word(const arguments& given, const std::string& flag) {
+  return flag_value({}, flag, given[flag]).as<std::string>();
+}
+
+value read_range(const std::string& text, const std::string& flag, const std::string& name) {
+  const words ends = split(text, ':');
+  if (ends.size() != 2)
+    throw input_error{{flag}, fmt::format("expected LO:HI, not {}", base::quote(text))};
+  return flag_value({.name = name, .holds = parameter::type::real, .list = true}, flag, ends);
+}
+
+/// `NAME=TYPE:LO:HI` or `NAME=choice:A,B`, as one table of `space`.
+value read_param(const std::string& text) {
+  const std::size_t equals = text.find('=');
+  const std::size_t colon = text.find(':', equals);
+  if (colon == std::string::npos) {
+    throw input_error{{"--param"},
+                      fmt::format("expected NAME=real|log|int:LO:HI or NAME=choice:A,B, not {}",
+                                  base::quote(text))};
+  }
+  const std::string name = text.substr(0, equals);
+  const std::string type = text.substr(equals + 1, colon - equals - 1);
+  const std::string rest = text.substr(colon + 1);
+  flag_value({.name = "TYPE", .choices = {"real", "log", "int", "choice"}}, "--param", {type});
+  const words choices = split(rest, ',');
+  const value range = type == "choice" ? value::list(choices.begin(), choices.end())
+                                       : read_range(rest, "--param", name);
+  return value::table{{name, value::table{{type, range}}}};
+}
+
+/// `A,B` in the order of the parameters, or `NAME=A,NAME=B`, as one table of `start`.
+value read_start(const std::string& text, const search_space& space) {
+  const words parts = split(text, ',');
+  const bool named = parts.front().find('=') != std::string::npos;
+  if (!named && parts.size() != space.size()) {
+    throw input_error{{"--start"},
+                      fmt::format("expected {} values, found {}", space.size(), parts.size())};
+  }
+  value::table point;
+  for (std::size_t at = 0; at < parts.size(); ++at) {
+    const std::string& part = parts[at];
+    const std::size_t equals = part.find('=');
+    if (!named) {
+      point[space[at].name] = part;
+    } else if (equals == std::string::npos ||
+               !point.emplace(part.substr(0, equals), part.substr(equals + 1)).second) {
+      throw input_error{{"--start"},
+                        fmt::format("expected NAME=VALUE once for each parameter, "
+                                    "not {}",
+                                    base::quote(part))};
+    }
+  }
+  return point;
+}
+
+void set_space(const arguments& given, actor_spec& search) {
+  if (given.has("--dim")) {
+    const parameter& dim = *jobs::find_named(jobs::kind_of(search).parameters, "dim");
+    search.set("dim", flag_value(dim, "--dim", given["--dim"]));
+  }
+  if (given.has("--bounds"))
+    search.set("bounds", read_range(one_word(given, "--bounds"), "--bounds", "bounds"));
+  value::list parts;
+  for (const std::string& each : given["--param"])
+    parts.push_back(read_param(each));
+  if (!parts.empty())
+    search.set("space", located(parts, "--param"));
+  if (!given.has("--start"))
+    return;
+  const search_space space =
+      evolving::read_space({search.keys, {{"space", value::list{}}}, {}}).space;
+  value::list points;
+  for (const std::string& each : given["--start"])
+    points.push_back(read_start(each, space));
+  search.set("start", located(points, "--start"));
+}
+
+void add_trials(const arguments& given, job& work) {
+  value::table task{{"kind", "command"}};
+  for (const auto& [flag, key] :
+       {std::pair{"--timeout", "timeout"}, {"--retries", "retries"}, {"--shell", "shell_path"}}) {
+    if (!given.has(flag))
+      continue;
+    if (!given.has("--command"))
+      throw input_error{{flag}, "applies only to --command"};
+    const parameter& declared = *jobs::find_named(find_task_kind("command")->parameters, key);
+    task[key] = flag_value(declared, flag, given[flag]);
+  }
+  if (!given.has("--command"))
+    return;
+  task["shell"] = one_word(given, "--command");
+  work["evolve"].uses("evaluate", "trials");
+  work.add("trials", "tasks", each_rank).set("task", located(task, "--command"));
+}
+
+}  // namespace
+
+std::vector<flag> evolve_flags() {
+  using enum flag::form;
+  return {
+      {{"--command"},
+       valued,
+       "TEXT",
+       "The objective as a shell command with {NAME}; its last line is the score"},
+      {{"--timeout"}, valued, "SECONDS", "The time that one attempt at the command may take"},
+      {{"--retries"}, valued, "N", "Further attempts at a command that fails (default 0)"},
+      {{"--shell"}, valued, "PATH", "The shell that runs the command; by default /bin/sh"},
+      {{"--dim"}, valued, "N", "A number of real parameters, named x0, x1 and so on"},
+      {{"--bounds"}, valued, "LO:HI", "The range of those parameters"},
+      {{"--param"}, valued, "SPEC", "NAME=real|log|int:LO:HI or NAME=choice:A,B; may be repeated"},
+      {{"--start"}, valued, "A,B", "A point to evaluate first, or NAME=A,NAME=B; may be repeated"},
+      {{"--seed"}, valued, "S", "The seed of the search (default 0)"},
+  };
+}
+
+job evolve_job(const arguments& given) {
+  if (given.has("--expr") == given.has("--command"))
+    throw input_error{"troupe evolve needs one objective: --expr TEXT or --command TEXT"};
+  if (std::ranges::none_of(words{"--dim", "--bounds", "--param", "--set"},
+                           [&](const std::string& name) { return given.has(name); })) {
+    throw input_error{
+        "troupe evolve needs parameters: --dim N --bounds=LO:HI, or --param NAME=real:LO:HI"};
+  }
+  job work;
+  if (given.has("--seed")) {
+    const parameter seed{.name = "seed", .holds = parameter::type::integer};
+    jobs::apply_table(work.options, {{"seed", flag_value(seed, "--seed", given["--seed"])}});
+  }
+  set_space(given, work.add("evolve", "evolve"));
+  add_trials(given, work);
+  return work;
+}
+
+}  // namespace troupe::cli

@@ -1,0 +1,92 @@
+#include "base/core/spelling.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <numeric>
+#include <span>
+
+#include <fmt/format.h>
+
+namespace troupe::base {
+
+namespace {
+
+bool alike(char a, char b) {
+  const auto fold = [](char c) {
+    return c == '-' ? '_' : std::tolower(static_cast<unsigned char>(c));
+  };
+  return fold(a) == fold(b);
+}
+
+/// Insertions, deletions, replacements and swaps of neighbours that turn `a` into `b`.
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> older(b.size() + 1);
+  std::vector<std::size_t> above(b.size() + 1);
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (std::size_t i = 1; i <= a.size(); ++i) {
+    older.swap(above);
+    above.swap(row);
+    row[0] = i;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      const std::size_t replaced = above[j - 1] + (alike(a[i - 1], b[j - 1]) ? 0 : 1);
+      row[j] = std::min({above[j] + 1, row[j - 1] + 1, replaced});
+      if (i > 1 && j > 1 && alike(a[i - 1], b[j - 2]) && alike(a[i - 2], b[j - 1]))
+        row[j] = std::min(row[j], older[j - 2] + 1);
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string nearest(std::string_view unknown, const std::vector<std::string>& valid) {
+  // Nobody types a longer name, and comparing two takes the product of their lengths.
+  constexpr std::size_t longest_name = 200;
+  std::string best;
+  if (unknown.size() > longest_name)
+    return best;
+  // In half edits, so that a name which contains the word ranks between one edit and two.
+  std::size_t best_distance = 2 * std::max<std::size_t>(1, unknown.size() / 3) + 2;
+  for (const std::string& name : valid) {
+    std::size_t distance = 2 * edit_distance(unknown, name);
+    if (unknown.size() >= 4 && name.find(unknown) != std::string::npos)
+      distance = std::min<std::size_t>(distance, 3);
+    if (distance < best_distance) {
+      best = name;
+      best_distance = distance;
+    }
+  }
+  return best;
+}
+
+std::string suggest(std::string_view unknown, const std::vector<std::string>& valid) {
+  if (valid.empty())
+    return "; there is none to choose from";
+  if (const std::string name = nearest(unknown, valid); !name.empty())
+    return fmt::format("; did you mean '{}'?", name);
+  // The names may be the user's own, such as those of a farm's commands.
+  constexpr std::size_t most_listed = 100;
+  const auto listed = std::span{valid}.first(std::min(valid.size(), most_listed));
+  const std::size_t more = valid.size() - listed.size();
+  return fmt::format("; the choices are {}{}", fmt::join(listed, ", "),
+                     more > 0 ? fmt::format(" and {} more", more) : "");
+}
+
+std::string quote(std::string_view text) {
+  constexpr std::size_t longest = 60;
+  std::string result = "'";
+  std::size_t shown = std::min(text.size(), longest);
+  // Half a UTF-8 character would make the message invalid text.
+  while (shown < text.size() && shown + 3 > longest && (text[shown] & 0xc0) == 0x80)
+    --shown;
+  for (const char c : text.substr(0, shown)) {
+    if (static_cast<unsigned char>(c) < ' ' || c == 0x7f)
+      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
+    else
+      result += c;
+  }
+  return result + (text.size() > longest ? "...'" : "'");
+}
+
+}  // namespace troupe::base

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "base/system/waiting.hpp"
+#include "cluster/launch/handshake.hpp"
+#include "cluster/launch/heartbeat_channel.hpp"
+
+namespace troupe::cluster {
+
+/// Ends the job when a rank is stopped or cut off, which MPI does not notice.
+///
+/// The ranks form a ring. At each tick a rank sends a heartbeat to the next, and listens for the
+/// previous one. Silence is counted in ticks, not read from a clock, so the time for which the
+/// listener itself was suspended does not count. The listener acts only while it is in a collective
+/// call, which cannot complete without the silent rank. It tells rank 0, so that there is one
+/// message, and speaks itself if rank 0 does not.
+///
+/// With background progress the ticks have a thread of their own. Otherwise they come from `poll`,
+/// and a rank tells its listener when it begins and ceases to poll.
+class rank_watch {
+ public:
+  /// Collective. There must be several ranks.
+  rank_watch(MPI_Comm ranks, int rank, const cluster_layout& layout);
+  rank_watch(const rank_watch&) = delete;
+  rank_watch& operator=(const rank_watch&) = delete;
+  ~rank_watch();
+
+  /// Counts the collective calls that this rank is in. Any thread may call these.
+  void enter_call() { ++calls_; }
+  void leave_call() { --calls_; }
+
+  /// For blocking progress, on the thread that moves messages. While that thread has promised to
+  /// poll, it is a stall if it does not. Returns the earlier promise.
+  bool promise_to_poll(bool promised);
+  void poll();
+
+  /// Collective. Waits until the previous rank has come this far too.
+  void close();
+
+ private:
+  using clock = std::chrono::steady_clock;
+
+  /// What ranks say. A number from 0 up names a silent rank.
+  enum word : int { here = -1, away = -2, closed = -3, ending = -4 };
+
+  void stop_thread();
+  void tick();
+  void listen();
+  [[noreturn]] void end_job(int silent);
+
+  lifeline line_;
+  int rank_;
+  std::vector<std::string> hosts_;
+  int next_;
+  int previous_;
+  std::chrono::duration<double> timeout_;
+  clock::duration interval_;
+  std::atomic<int> calls_{0};
+
+  bool promised_;
+  word last_heard_;
+  clock::time_point next_tick_;
+  std::int64_t silent_ticks_ = 0;
+  std::optional<int> ticks_since_report_;
+
+  std::atomic<bool> stopping_{false};
+  base::doorbell bell_;
+  std::thread thread_;
+};
+
+/// Ends the process with a message if it has not exited `patience` from now. For a program whose
+/// ranks all exit at once: `MPI_Finalize` waits for ever for one that was stopped on its way out.
+void limit_time_to_exit(int rank, std::chrono::duration<double> patience);
+
+}  // namespace troupe::cluster

@@ -1,0 +1,64 @@
+#include "cluster/launch/launcher.hpp"
+
+#include <csignal>
+#include <sstream>
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/files/file.hpp"
+
+namespace troupe::cluster {
+
+namespace {
+
+constexpr int nap_in_milliseconds = 100;
+constexpr int naps_of_patience = 60;  // An orderly abort takes mpirun up to 2 s.
+
+/// The nearest ancestor that is mpirun, or 0. A rank behind a daemon belongs to none on this host.
+pid_t find_mpirun() {
+  for (pid_t process = getppid(); process > 1;) {
+    const std::string status =
+        base::try_read_text(fmt::format("/proc/{}/stat", process)).value_or("");
+    const std::size_t open = status.find('(');
+    const std::size_t close = status.rfind(')');
+    if (close == std::string::npos)
+      return 0;
+    const std::string name = status.substr(open + 1, close - open - 1);
+    if (name.starts_with("mpirun") || name.starts_with("mpiexec") || name == "orterun")
+      return process;
+    char state = 0;
+    if (name == "orted" || !(std::istringstream{status.substr(close + 1)} >> state >> process))
+      return 0;
+  }
+  return 0;
+}
+
+}  // namespace
+
+void see_mpirun_out() {
+  const pid_t mpirun = find_mpirun();
+  if (mpirun == 0)
+    return;
+  // Unlike the number, the open folder cannot come to mean another process.
+  const base::descriptor folder{
+      open(fmt::format("/proc/{}", mpirun).c_str(), O_DIRECTORY | O_CLOEXEC)};
+  if (!folder || fork() != 0)
+    return;
+  // mpirun kills a rank's process group, and waits for its pipes to close.
+  setsid();
+  dup2(folder.get(), STDIN_FILENO);
+  closefrom(STDIN_FILENO + 1);
+  for (int naps = 0; faccessat(STDIN_FILENO, "stat", F_OK, 0) == 0; ++naps) {
+    if (naps == naps_of_patience) {
+      kill(mpirun, SIGKILL);  // At this stage, SIGTERM makes Open MPI 4.1 crash.
+      break;
+    }
+    poll(nullptr, 0, nap_in_milliseconds);
+  }
+  _exit(0);
+}
+
+}  // namespace troupe::cluster

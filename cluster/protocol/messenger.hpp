@@ -1,0 +1,142 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <vector>
+
+#include "base/system/waiting.hpp"
+#include "cluster/transport/transport.hpp"
+
+namespace troupe::cluster {
+
+/// Every kind of frame that ranks exchange.
+enum class frame_type : std::uint8_t {
+  message,
+  watch,
+  down,
+  link,
+  unlink,
+  credit,
+  probe,
+  overdraft,
+  interrupt,
+  console,
+  console_ack,
+  quiet_request,
+  quiet_answer,
+  // Quiescence does not count the types from here on: they are how ranks wait for it.
+  gather_up,
+  gather_down,
+  wave_down,
+  wave_up,
+  count,
+};
+
+/// One frame being written. It starts with a word that holds its size and type.
+class frame : public wire::writer {
+ public:
+  explicit frame(frame_type type, wire::handle_table* handles = nullptr)
+      : writer{handles}, type_{type} {
+    put(std::uint64_t{0});
+  }
+
+  [[nodiscard]] frame_type type() const { return type_; }
+
+ private:
+  frame_type type_;
+};
+
+/// Packs the frames that any thread sends into few packets, and hands those that arrive to their
+/// handlers. Frames between two ranks stay in order.
+class messenger {
+ public:
+  using handler = std::function<void(int from, wire::reader& in)>;
+
+  struct hooks {
+    /// Something waits to be sent, so `progress` should be called soon.
+    std::function<void()> wake;
+    /// A handler threw.
+    std::function<void(const failure&)> fail;
+    /// Whether a sender may pass a full packet to the transport itself.
+    bool any_thread_sends = true;
+  };
+
+  messenger(std::unique_ptr<transport> network, hooks callbacks);
+
+  [[nodiscard]] int rank() const { return network_->rank(); }
+  [[nodiscard]] int size() const { return network_->size(); }
+
+  /// Set handlers before the first `progress`. They run one at a time, inside it.
+  void on(frame_type type, handler handle, wire::handle_table* handles = nullptr);
+
+  /// Called at the end of each `progress`. It returns whether it needs more calls.
+  void on_progress(std::function<bool()> step) { step_ = std::move(step); }
+
+  /// Any thread may send. It never blocks. After `close`, frames are dropped.
+  void send(int to, frame& finished);
+
+  template <class... Ts>
+  void post(int to, frame_type type, const Ts&... fields) {
+    frame out{type};
+    wire::write(out, fields...);
+    send(to, out);
+  }
+
+  /// Puts an `interrupt` frame with this number before the next counted frame to each rank. So no
+  /// rank sees a consequence of a failure before it has heard of the failure.
+  void pass_on_interrupt(std::uint64_t number) { interrupt_ = number; }
+
+  /// Sends what waits and handles what arrived. Returns at once if another thread is doing so.
+  traffic progress();
+
+  /// Whether this thread is inside `progress`, where it must not wait for the network.
+  static bool is_progressing();
+
+  /// Counted frames so far. A frame is received once its handler has returned.
+  [[nodiscard]] std::uint64_t sent() const { return sent_; }
+  [[nodiscard]] std::uint64_t received() const { return received_; }
+
+  /// Collective. Sends what waits, and closes the transport, which calls `meanwhile` as it waits.
+  void close(const std::function<void()>& meanwhile);
+
+ private:
+  struct outbox {
+    base::spin_lock lock;
+    wire::writer open;
+    std::vector<wire::packet> sealed;
+    std::uint64_t interrupt = 0;
+    bool listed = false;
+  };
+
+  struct route {
+    handler handle;
+    wire::handle_table* handles = nullptr;
+  };
+
+  bool flush();
+  void dispatch(int from, std::span<const std::byte> body, std::span<const buffer> attachments);
+
+  std::unique_ptr<transport> network_;
+  hooks hooks_;
+  transport::receiver deliver_;
+  std::array<route, static_cast<std::size_t>(frame_type::count)> routes_;
+  std::function<bool()> step_;
+  std::vector<outbox> outboxes_;
+
+  base::spin_lock waiting_lock_;
+  std::vector<int> waiting_;  // Ranks whose outbox is not empty.
+  std::atomic<bool> any_waiting_{false};
+
+  base::spin_lock network_lock_;  // Guards the transport and these two scratch lists.
+  std::vector<int> flushing_;
+  std::vector<wire::packet> packets_;
+
+  std::atomic<bool> closed_{false};
+  std::atomic<std::uint64_t> interrupt_{0};
+  std::atomic<std::uint64_t> sent_{0};
+  std::atomic<std::uint64_t> received_{0};
+};
+
+}  // namespace troupe::cluster

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/system/waiting.hpp"
+#include "cluster/transport/transport.hpp"
+
+namespace troupe::cluster {
+
+/// What a poll costs the rank's other work.
+enum class core_state {
+  free,            ///< Nothing.
+  oversubscribed,  ///< It may take time from another rank.
+  busy,            ///< It interrupts this rank's own work.
+};
+
+/// Decides what a thread does between two polls. MPI cannot wake a sleeping thread, so it spins
+/// just after traffic, if it has a core to itself, and then naps for a growing share of the time
+/// it has been idle. That keeps the added latency small beside the wait, and an idle rank cheap.
+class poll_pacer {
+ public:
+  /// `ask_core` is called when an idle stretch begins, and after each nap.
+  poll_pacer(base::doorbell& bell, const std::function<core_state()>& ask_core)
+      : bell_{bell}, ask_core_{ask_core} {}
+
+  void rest(traffic found) {
+    using namespace std::chrono_literals;
+    if (found == traffic::moved || bell_.answer()) {
+      resting_ = false;
+      return;
+    }
+    const auto now = clock::now();
+    if (!resting_) {
+      resting_ = true;
+      since_ = now;
+      core_ = ask_core_();
+    }
+    const clock::duration idle = now - since_;
+    const bool transferring = found == traffic::transferring;
+    if (core_ == core_state::free && idle < (transferring ? 3000us : 200us))
+      return base::relax();
+    // Each wake-up costs a busy core two context switches. But the first nap is short, since the
+    // work that woke this thread may be just about to end.
+    const auto shortest = core_ == core_state::busy && idle > 0us ? 500us : 50us;
+    // A busy rank is the one that others ask for work, so its naps grow slowly.
+    const int growth = core_ == core_state::busy ? 64 : transferring ? 16 : 4;
+    const clock::duration nap =
+        found == traffic::silent ? 1h : std::clamp<clock::duration>(idle / growth, shortest, 5ms);
+    if (bell_.wait_for(nap))
+      resting_ = false;
+    else
+      core_ = ask_core_();
+  }
+
+ private:
+  using clock = std::chrono::steady_clock;
+
+  base::doorbell& bell_;
+  const std::function<core_state()>& ask_core_;
+  clock::time_point since_;
+  bool resting_ = false;
+  core_state core_ = core_state::busy;
+};
+
+}  // namespace troupe::cluster
