@@ -13,6 +13,7 @@ endif()
 list(PREPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(GNUInstallDirs)
 include(TroupeDependencies)
+include(TroupeHeaders)
 include(TroupeTargets)
 include(TroupeCuda)
 

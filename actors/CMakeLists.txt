@@ -1,6 +1,6 @@
 add_subdirectory(job)
-add_subdirectory(io)
 add_subdirectory(learn)
 add_subdirectory(tasks)
+add_subdirectory(farm)
 add_subdirectory(sort)
 add_subdirectory(evolve)

@@ -1,3 +1,4 @@
+troupe_module(apps)
 add_subdirectory(troupe)
 # The program opens this library by name, so nothing else would make it part of its build.
 if(TARGET troupe_cuda)

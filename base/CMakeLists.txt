@@ -1,7 +1,11 @@
-troupe_library(base
-  atomic_file.cpp buffer.cpp core_budget.cpp error.cpp file.cpp future.cpp parallel.cpp parking.cpp
-  pool.cpp scheduler.cpp spelling.cpp task_graph.cpp task_group.cpp team.cpp trace.cpp
+troupe_module(base EXCEPT formats INTERNAL
+  core/resources.hpp core/spelling.hpp files/envelope.hpp files/file.hpp system/cgroups.hpp
+  system/core_budget.hpp system/pages.hpp system/waiting.hpp trace/trace.hpp)
+troupe_library(base core files pool system trace
   PUBLIC Threads::Threads
-  PRIVATE fmt::fmt)
+  PRIVATE fmt::fmt PkgConfig::xxhash)
+troupe_include(troupe_base base)
 target_sources(troupe_base PUBLIC FILE_SET HEADERS FILES
   include/troupe/detail/stealing_deque.hpp include/troupe/detail/worker.hpp)
+
+add_subdirectory(formats)

@@ -1,14 +1,7 @@
-troupe_library(cluster
-  caf/actor_host.cpp caf/bridge.cpp caf/builtin_codecs.cpp caf/codecs.cpp caf/scheduler.cpp
-  caf/outlet.cpp caf/supervisor.cpp caf/timer.cpp
-  runtime/console.cpp runtime/flow_control.cpp runtime/gatherer.cpp runtime/handshake.cpp
-  runtime/messenger.cpp runtime/node.cpp runtime/quiescence.cpp runtime/rank_watch.cpp
-  runtime/run_end.cpp runtime/runtime.cpp
-  services/group.cpp services/group_roster.cpp services/service.cpp
-  transport/in_process_transport.cpp transport/mpi_session.cpp transport/mpi_transport.cpp
-  transport/traced_transport.cpp
-  transport/launcher.cpp transport/lifeline.cpp transport/wire.cpp
+troupe_module(cluster INTERNAL
+  caf/actor_access.hpp launch/launcher.hpp protocol/activity.hpp protocol/local_rank.hpp)
+troupe_library(cluster transport launch protocol caf services runtime
   PUBLIC Troupe::base CAF::core cereal::cereal MPI::MPI_CXX
-  PRIVATE fmt::fmt PkgConfig::xxhash)
-set_property(SOURCE runtime/handshake.cpp
-  PROPERTY COMPILE_DEFINITIONS TROUPE_VERSION="${PROJECT_VERSION}")
+  PRIVATE fmt::fmt)
+troupe_include(troupe_cluster cluster USES base)
+target_compile_definitions(troupe_cluster PRIVATE TROUPE_VERSION="${PROJECT_VERSION}")

@@ -4,13 +4,9 @@
 option(TROUPE_CUDA "Build the CUDA library if there is an nvcc" ON)
 
 get_filename_component(troupe_root "${CMAKE_CURRENT_LIST_DIR}" DIRECTORY)
-set(troupe_cuda_includes
-  "${troupe_root}" "${troupe_root}/base/include" "${troupe_root}/gpu/include")
-set(troupe_cuda_sources
-  backend.cpp cub_keys.cu cub_pairs.cu device_sorter.cpp evolution.cu objective.cpp pieces.cpp
-  plain_sort.cu radix_select.cu radix_sort.cu runtime_compiler.cpp search.cpp staging.cpp
-  tile_sort.cu warp_top.cu)
-list(TRANSFORM troupe_cuda_sources PREPEND "${troupe_root}/gpu/cuda/")
+set(troupe_cuda_includes "${troupe_root}/base/include" "${troupe_root}/gpu/include")
+file(GLOB_RECURSE troupe_cuda_sources CONFIGURE_DEPENDS
+  "${troupe_root}/gpu/cuda/*.cpp" "${troupe_root}/gpu/cuda/*.cu")
 
 set(troupe_why_no_cuda "")
 if(NOT TROUPE_CUDA)
@@ -43,6 +39,7 @@ function(troupe_configure_cuda target)
     target_compile_options(${target} PRIVATE
       "$<IF:$<COMPILE_LANGUAGE:CUDA>,-Werror=all-warnings;-Xptxas=-Werror,-Werror>")
   endif()
+  troupe_include(${target} gpu)
   target_include_directories(${target} PRIVATE ${troupe_cuda_includes})
   target_include_directories(${target} SYSTEM PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES}>")

@@ -12,22 +12,37 @@ function(troupe_configure target)
     target_compile_options(${target} PRIVATE -fsanitize=${TROUPE_SANITIZE} -fno-omit-frame-pointer)
     target_link_options(${target} PUBLIC -fsanitize=${TROUPE_SANITIZE})
   endif()
-  # Private headers are included by their path from the project's root.
-  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}")
   set_target_properties(${target} PROPERTIES
     CXX_EXTENSIONS OFF
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin"
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 endfunction()
 
-# troupe_library(NAME SOURCES... [PUBLIC targets...] [PRIVATE targets...]) adds Troupe::NAME.
-# With INTERNAL, the folder's public headers belong to another library.
+# troupe_sources(TARGET FOLDER...) adds the .cpp files of these folders. Most of the compiler's time
+# goes to headers, so each folder is compiled as one unit, unless CMAKE_UNITY_BUILD is OFF.
+function(troupe_sources target)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
+    target_sources(${target} PRIVATE ${sources})
+    get_filename_component(folder "${folder}" ABSOLUTE)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP "${group}")
+  endforeach()
+  if(NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON)
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+endfunction()
+
+# troupe_library(NAME FOLDER... [PUBLIC targets...] [PRIVATE targets...]) adds Troupe::NAME.
+# With NO_HEADERS, the current folder's public headers belong to another library.
 # Libraries are shared, so that a program and its plug-ins see one registry, and they link with
 # --no-undefined, so that a call against the direction of the dependencies does not build.
 function(troupe_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "INTERNAL" "" "PUBLIC;PRIVATE")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "NO_HEADERS" "" "PUBLIC;PRIVATE")
   set(target troupe_${name})
-  add_library(${target} SHARED ${arg_UNPARSED_ARGUMENTS})
+  add_library(${target} SHARED)
+  troupe_sources(${target} ${arg_UNPARSED_ARGUMENTS})
   add_library(Troupe::${name} ALIAS ${target})
   troupe_configure(${target})
   target_link_libraries(${target} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
@@ -41,7 +56,7 @@ function(troupe_library name)
   # Some headers are marked as CUDA, so the Makefile generator wants a value even without nvcc.
   set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES OFF)
   file(GLOB headers CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/include/troupe/*.hpp")
-  if(headers AND NOT arg_INTERNAL)
+  if(headers AND NOT arg_NO_HEADERS)
     target_sources(${target} PUBLIC FILE_SET HEADERS BASE_DIRS include FILES ${headers})
   endif()
   install(TARGETS ${target} EXPORT TroupeTargets LIBRARY FILE_SET HEADERS

@@ -1,11 +1,13 @@
+troupe_module(gpu INTERNAL expression/interpreter.hpp expression/program.hpp
+  search/device_search.hpp search/search_types.hpp sort/key_order.hpp)
 add_subdirectory(cpu)
 add_subdirectory(cuda)
 
-troupe_library(gpu cuda_source.cpp device.cpp device_search.cpp sorter.cpp
+troupe_library(gpu . expression search sort
   PUBLIC Troupe::base
-  PRIVATE fmt::fmt PkgConfig::xxhash ${CMAKE_DL_LIBS})
+  PRIVATE fmt::fmt FastFloat::fast_float ${CMAKE_DL_LIBS})
+troupe_include(troupe_gpu gpu USES base)
 target_sources(troupe_gpu PUBLIC FILE_SET HEADERS FILES include/troupe/detail/loop_kernels.hpp)
-include(expression/expression.cmake)
 
 # Only nvcc compiles these, in the application's CUDA sources. So header verification is told to
 # take them for CUDA, a language that it passes over.

@@ -3,12 +3,23 @@ find_package(rapidcheck REQUIRED)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 find_program(TROUPE_PYTEST NAMES pytest-3 pytest REQUIRED)
 
+include(TroupePytest)
+troupe_module(tests)
+
+# troupe_test_target(TARGET...) configures helpers and tests, which may include any module's headers.
+function(troupe_test_target)
+  foreach(target IN LISTS ARGN)
+    troupe_configure(${target})
+    troupe_include(${target} base formats gpu cluster job learn sort evolve tasks farm apps tests)
+  endforeach()
+endfunction()
+
 # troupe_test(NAME SOURCES... LINK targets... [RANKS counts...]) adds a GoogleTest program. It runs
 # without a launcher, and under mpirun on each rank count.
 function(troupe_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINK;RANKS")
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
-  troupe_configure(${name})
+  troupe_test_target(${name})
   target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE ${arg_LINK} GTest::gmock GTest::gtest_main rapidcheck)
   add_test(NAME ${name} COMMAND ${name})
@@ -26,18 +37,20 @@ function(troupe_test name)
   set_tests_properties(${tests} PROPERTIES TIMEOUT 300 ENVIRONMENT "${environment}")
 endfunction()
 
+# These mirror the source.
 add_subdirectory(base)
 add_subdirectory(gpu)
 add_subdirectory(cluster)
-add_subdirectory(job)
-add_subdirectory(learn)
-add_subdirectory(tasks)
-add_subdirectory(sort)
-add_subdirectory(evolve)
+foreach(module IN ITEMS job learn tasks farm sort evolve)
+  add_subdirectory(actors/${module})
+endforeach()
+add_subdirectory(apps/troupe)
+
+# These cut across the modules.
+add_subdirectory(layout)
 add_subdirectory(resume)
 add_subdirectory(compatibility)
 add_subdirectory(fuzz)
-add_subdirectory(cli)
 add_subdirectory(package)
 add_subdirectory(embed)
 add_subdirectory(hosts)

@@ -55,6 +55,10 @@ def wait_until(condition, process=None):
         time.sleep(0.003)
 
 
+def lines(path):
+    return path.read_text().splitlines() if path.exists() else []
+
+
 def status_fields(pid):
     """The fields of /proc/PID/stat from the state on, or none if the process is gone."""
     try:

@@ -1,9 +1,8 @@
+troupe_module(evolve INTERNAL engines/space_settings.hpp)
 add_subdirectory(search)
-add_subdirectory(distributed)
+add_subdirectory(pool)
 
-# Only evolve_actor.cpp knows of actors.
-troupe_library(evolve
-  description.cpp evolve_actor.cpp formulas.cpp gpu_engine.cpp host_engine.cpp ledger.cpp
-  problem.cpp space_settings.cpp status_text.cpp
+troupe_library(evolve engines actors
   PUBLIC Troupe::job Troupe::search
   PRIVATE Troupe::gpu fmt::fmt)
+troupe_include(troupe_evolve evolve USES base formats gpu job)

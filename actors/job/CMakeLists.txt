@@ -1,11 +1,9 @@
-troupe_library(job
-  candidate.cpp ordering.cpp starter.cpp stuck_watch.cpp
-  file_clashes.cpp job.cpp job_actor.cpp job_file.cpp options.cpp overrides.cpp parameters.cpp
-  plan.cpp registry.cpp runner.cpp settings.cpp toml_text.cpp wiring.cpp overseer.cpp
-  checkpoint/checkpointer.cpp checkpoint/folder.cpp checkpoint/identity.cpp checkpoint/manifest.cpp
-  checkpoint/part.cpp
-  report/charts.cpp report/digest.cpp report/observer.cpp report/page.cpp report/text.cpp
-  report/timeline.cpp
+troupe_module(job INTERNAL
+  spec/options.hpp spec/overrides.hpp spec/parameters.hpp spec/registry.hpp
+  spec/table_parameters.hpp spec/toml_text.hpp plan/ordering.hpp plan/plan.hpp
+  run/collectives.hpp run/run_state.hpp run/status_line.hpp run/typed.hpp checkpoint/folder.hpp
+  checkpoint/identity.hpp checkpoint/manifest.hpp)
+troupe_library(job spec plan run checkpoint report
   PUBLIC Troupe::cluster Troupe::gpu
-  PRIVATE fmt::fmt nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus PkgConfig::xxhash
-  ${CMAKE_DL_LIBS})
+  PRIVATE fmt::fmt nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
+troupe_include(troupe_job job USES base cluster)

@@ -1,11 +1,12 @@
-# The algorithms, which know nothing of actors.
-troupe_library(linear INTERNAL
-  averaging.cpp delay_ring.cpp shard.cpp sharded_learner.cpp readable_model.cpp
-  interactions.cpp linear_learner.cpp model_file.cpp model_table.cpp score_keeper.cpp settings.cpp weights.cpp
-  PUBLIC Troupe::io
-  PRIVATE fmt::fmt FastFloat::fast_float PkgConfig::xxhash)
+troupe_module(learn)
 
-troupe_library(learn broker_actor.cpp broker_parameters.cpp learner_actor.cpp learning.cpp reader_actor.cpp
-  holdout_task.cpp model.cpp parameters.cpp parsed_data.cpp training_state.cpp
+# The algorithms, which know nothing of actors.
+troupe_library(linear NO_HEADERS model training
+  PUBLIC Troupe::io
+  PRIVATE fmt::fmt FastFloat::fast_float)
+troupe_include(troupe_linear learn USES base formats)
+
+troupe_library(learn . actors
   PUBLIC Troupe::job
   PRIVATE Troupe::linear fmt::fmt)
+troupe_include(troupe_learn learn USES base formats job)

@@ -1,8 +1,5 @@
-# Only the files named for actors know of them.
-troupe_library(sort
-  array_dataset.cpp array_file.cpp array_text.cpp auc.cpp auc_actor.cpp memory.cpp outputs.cpp
-  parameters.cpp part.cpp scored_dataset.cpp sorted_run.cpp splitters.cpp worker_actor.cpp
+troupe_module(sort)
+troupe_library(sort algorithm datasets datasets/csv actors
   PUBLIC Troupe::job Troupe::gpu
-  PRIVATE Troupe::io fmt::fmt)
-
-include(csv/csv.cmake)
+  PRIVATE Troupe::io fmt::fmt FastFloat::fast_float)
+troupe_include(troupe_sort sort USES base formats gpu job)

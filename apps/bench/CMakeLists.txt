@@ -21,6 +21,10 @@ foreach(program bench_pool bench_pool_tbb)
   target_compile_options(${program} PRIVATE -O3)
 endforeach()
 
+foreach(program bench_messaging bench_ranks bench_pool bench_pool_tbb)
+  troupe_include(${program} apps)
+endforeach()
+
 add_library(bench_sort MODULE sort/bindings.cpp)
 troupe_configure(bench_sort)
 target_link_libraries(bench_sort PRIVATE Troupe::gpu)

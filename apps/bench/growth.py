@@ -15,12 +15,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import harness
-import sort_csv
-import train_data
+from cases import sort_csv
+from cases import train_data
 from evolve import CHEAP_EVALUATIONS, COSTLY_EVALUATIONS, RASTRIGIN
 from harness import Command, cached, say
-from sort_files import keys_file
-from tasks_farm import COMMANDS
+from cases.sort_files import keys_file
+from cases.tasks_farm import COMMANDS
 
 
 @dataclass

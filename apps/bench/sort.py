@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import sort_files
+from cases import sort_files
 from harness import finish, parse_flags, say
 
 Array = np.ndarray[Any, Any]

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import harness
-import train_data
+from cases import train_data
 from harness import Command, say
 
 TARGET = 1.05

@@ -14,7 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import harness
-import train_data
+from cases import train_data
 from harness import Command, Contender, Timings, say
 
 

@@ -1,18 +1,20 @@
 # The commands as data, for the program and for the tool that describes it.
-add_library(troupe_commands OBJECT commands.cpp evolve_flags.cpp flags.cpp reference.cpp)
+add_library(troupe_commands OBJECT
+  commands/commands.cpp commands/evolve_flags.cpp commands/flags.cpp help/reference.cpp)
 target_link_libraries(troupe_commands PUBLIC
   Troupe::evolve Troupe::job Troupe::learn Troupe::sort Troupe::tasks
   CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 
-add_executable(troupe command_line.cpp doctor.cpp main.cpp render.cpp)
+add_executable(troupe commands/command_line.cpp commands/doctor.cpp commands/render.cpp main.cpp)
 target_link_libraries(troupe PRIVATE troupe_commands)
 
 foreach(target IN ITEMS troupe_commands troupe)
   troupe_configure(${target})
+  troupe_include(${target} apps USES base cluster evolve job)
   # Nothing here takes measurable time, and CLI11 is slow to compile at higher levels.
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
-set_source_files_properties(command_line.cpp PROPERTIES
+set_source_files_properties(commands/command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS TROUPE_VERSION="${PROJECT_VERSION}")
 
 file(RELATIVE_PATH libraries "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
@@ -21,5 +23,5 @@ add_executable(Troupe::program ALIAS troupe)
 install(TARGETS troupe EXPORT TroupeTargets)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING)
-  add_subdirectory(manual)
+  add_subdirectory(help)
 endif()

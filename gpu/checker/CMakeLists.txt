@@ -7,13 +7,15 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 include(GNUInstallDirs)
+include(../../cmake/TroupeHeaders.cmake)
 include(../../cmake/TroupeCuda.cmake)
 if(troupe_why_no_cuda)
   message(FATAL_ERROR "The kernels cannot be built: ${troupe_why_no_cuda}")
 endif()
+troupe_module(gpu FOLDER ..)
 add_subdirectory(../cuda cuda)
 
-add_executable(gpu_check ../cuda_source.cpp comparison.cpp main.cu plain_search.cpp
+add_executable(gpu_check ../search/cuda_source.cpp comparison.cpp main.cu plain_search.cpp
   search_comparison.cpp timing.cu)
 troupe_configure_cuda(gpu_check)
 target_link_libraries(gpu_check PRIVATE troupe_cuda)

@@ -1,3 +1,1 @@
-include(TroupePytest)
-
-troupe_pytest(test_released_files.py)
+troupe_pytest()

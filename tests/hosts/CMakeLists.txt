@@ -1,8 +1,6 @@
-include(TroupePytest)
-
 add_executable(stall_probe stall_probe.cpp)
-troupe_configure(stall_probe)
+troupe_test_target(stall_probe)
 target_compile_options(stall_probe PRIVATE -O0)
 target_link_libraries(stall_probe PRIVATE Troupe::evolve Troupe::tasks)
 
-troupe_pytest(test_failing_files.py test_slurm.py test_stalls.py test_two_hosts.py)
+troupe_pytest()

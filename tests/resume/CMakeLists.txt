@@ -1,7 +1,4 @@
-include(TroupePytest)
-
-file(GLOB files CONFIGURE_DEPENDS test_*.py)
-troupe_pytest(${files})
+troupe_pytest()
 
 troupe_test(rerun_test rerun_test.cpp LINK Troupe::Troupe RANKS 2 3)
 target_compile_definitions(rerun_test PRIVATE CONFIGS="${PROJECT_SOURCE_DIR}/configs")

@@ -1,10 +1,9 @@
-troupe_library(search
-  cmaes.cpp covariance.cpp crossover.cpp genetic.cpp genome.cpp jso.cpp minimize.cpp
-  optimizer.cpp search_space.cpp settings.cpp visited_points.cpp
+troupe_library(search . strategies
   PUBLIC Troupe::base
-  PRIVATE cereal::cereal Eigen3::Eigen fmt::fmt PkgConfig::xxhash)
+  PRIVATE cereal::cereal Eigen3::Eigen fmt::fmt)
+troupe_include(troupe_search evolve USES base)
 # At -O2, g++ 12 unrolls and vectorizes too few of the loops in these.
-set_source_files_properties(covariance.cpp jso.cpp
+set_source_files_properties(strategies/covariance.cpp strategies/jso.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 # Only nvcc compiles this, so header verification is told to pass over it.
 set_source_files_properties(include/troupe/gpu_evolution.hpp PROPERTIES LANGUAGE CUDA)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import sort_csv
+from cases import sort_csv
 from harness import Contender, cached, interleave, launcher, say, speedups
 
 # NumPy's fastest sort, in place, and then what Troupe does to replace a file safely.

@@ -1,6 +1,7 @@
 # The man page, the bash completion and docs/kinds.md, made from the program's own declarations.
 add_executable(troupe_describe describe.cpp)
 troupe_configure(troupe_describe)
+troupe_include(troupe_describe apps USES base job)
 target_compile_options(troupe_describe PRIVATE -O0)
 target_compile_definitions(troupe_describe PRIVATE TROUPE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(troupe_describe PRIVATE troupe_commands)

@@ -41,7 +41,3 @@ def background(troupe_binary, mpirun, tmp_path):
 
 def counts(result):
     return [result.json[key] for key in ("succeeded", "failed", "skipped")]
-
-
-def lines(path):
-    return path.read_text().splitlines() if path.exists() else []

@@ -9,8 +9,8 @@ import subprocess
 import time
 
 import pytest
-from conftest import alive, parent_of, status_fields, wait_until
-from farming import background, counts, farm, lines
+from conftest import alive, lines, parent_of, status_fields, wait_until
+from farming import background, counts, farm
 
 __all__ = ["background", "farm"]
 

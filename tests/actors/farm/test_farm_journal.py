@@ -7,8 +7,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from conftest import parent_of, wait_until
-from farming import background, counts, farm, lines
+from conftest import lines, parent_of, wait_until
+from farming import background, counts, farm
 
 __all__ = ["background", "farm"]
 

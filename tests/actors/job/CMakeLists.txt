@@ -3,7 +3,7 @@ troupe_test(job_test job_file_test.cpp plan_test.cpp report_test.cpp LINK Troupe
 foreach(variant IN ITEMS good clashing empty)
   set(plugin ${variant}_plugin)
   add_library(${plugin} MODULE plugin.cpp)
-  troupe_configure(${plugin})
+  troupe_test_target(${plugin})
   target_link_libraries(${plugin} PRIVATE Troupe::job)
   string(TOUPPER ${plugin} macro)
   target_compile_definitions(job_test PRIVATE ${macro}="$<TARGET_FILE:${plugin}>")

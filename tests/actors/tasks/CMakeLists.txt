@@ -6,5 +6,4 @@ set(uts "${PROJECT_SOURCE_DIR}/apps/bench/tasks/rank_uts.cpp")
 set_source_files_properties("${uts}" PROPERTIES COMPILE_OPTIONS -O2)
 troupe_test(uts_test uts_test.cpp "${uts}" LINK Troupe::tasks RANKS 1 2 3 8)
 
-include(TroupePytest)
-troupe_pytest(test_farm.py test_farm_journal.py test_shells.py test_trials.py)
+troupe_pytest()

@@ -6,8 +6,7 @@ import json
 import random
 
 import pytest
-from conftest import alive
-from farming import lines
+from conftest import alive, lines
 
 RATE = "space.learning_rate = { log = [0.01, 10] }\nstart = { learning_rate = 0.25 }"
 

@@ -1,4 +1,1 @@
-include(TroupePytest)
-
-file(GLOB files CONFIGURE_DEPENDS test_*.py)
-troupe_pytest(${files})
+troupe_pytest()

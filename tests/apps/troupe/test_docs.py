@@ -18,11 +18,10 @@ the script only has to exist.
 import os
 import re
 import shutil
-from pathlib import Path
 
 import pytest
+from conftest import ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^( *)```(\w*)([^\n]*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 SCRIPT = re.compile(r"^((?:scripts|\.ci)/[\w-]+).*$", re.MULTILINE)

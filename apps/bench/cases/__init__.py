@@ -1,0 +1,1 @@
+"""The cases and the data that several benchmarks share."""
