@@ -80,9 +80,9 @@ struct model::state {
     return *whole;
   }
 
-  /// Unlike `io::parse_example`, it names no column, since the caller never saw the line.
-  [[nodiscard]] io::example_batch parse(const example& given) const {
-    auto batch = io::parse_examples(io::text_block::copy_of(0, to_line(given)), parsing);
+  /// Unlike `formats::parse_example`, it names no column, since the caller never saw the line.
+  [[nodiscard]] formats::example_batch parse(const example& given) const {
+    auto batch = formats::parse_examples(formats::text_block::copy_of(0, to_line(given)), parsing);
     if (batch.notes.bad_line > 0)
       throw input_error{batch.notes.bad_cause};
     return batch;
@@ -96,11 +96,11 @@ struct model::state {
     return result;
   }
 
-  [[nodiscard]] prediction predict(const io::example_batch& batch) const {
+  [[nodiscard]] prediction predict(const formats::example_batch& batch) const {
     return describe(whole ? whole->process(batch, false) : sharded->predict(batch));
   }
 
-  [[nodiscard]] prediction train(const io::example_batch& batch) const {
+  [[nodiscard]] prediction train(const formats::example_batch& batch) const {
     learn::linear_learner& learner = unsharded("train");
     if (!batch[0].header.labelled())
       throw input_error{"the example has no label, so there is nothing to learn"};
@@ -108,8 +108,8 @@ struct model::state {
   }
 
   learn::model_settings chosen;
-  io::parse_settings parsing;
-  std::optional<io::table_schema> table;         // Kept for `save`.
+  formats::parse_settings parsing;
+  std::optional<formats::table_schema> table;         // Kept for `save`.
   std::unique_ptr<learn::linear_learner> whole;  // Exactly one of these two is set.
   std::unique_ptr<learn::sharded_learner> sharded;
 };
@@ -142,7 +142,7 @@ model model::load(const std::string& path, const options& added) {
 }
 
 model::prediction model::predict(std::string_view line) {
-  return state_->predict(io::parse_example(line, state_->parsing));
+  return state_->predict(formats::parse_example(line, state_->parsing));
 }
 
 model::prediction model::predict(const example& given) {
@@ -150,7 +150,7 @@ model::prediction model::predict(const example& given) {
 }
 
 model::prediction model::learn(std::string_view line) {
-  return state_->train(io::parse_example(line, state_->parsing));
+  return state_->train(formats::parse_example(line, state_->parsing));
 }
 
 model::prediction model::learn(const example& given) {

@@ -19,7 +19,7 @@
 #include "base/core/resources.hpp"
 #include "cluster/launch/failure_detector.hpp"
 
-namespace troupe::cli {
+namespace troupe::apps {
 
 namespace {
 
@@ -166,12 +166,12 @@ int run_program(int count, const char* const* arguments) {
 
 }  // namespace
 
-}  // namespace troupe::cli
+}  // namespace troupe::apps
 
 int main(int count, char** arguments) {
   // A closed pipe then fails a write, and the job ends on every rank with its files intact.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);  // Likewise for a file that passes ulimit -f.
-  troupe::cli::usual_terminate = std::set_terminate(troupe::cli::exit_on_shortage);
-  return troupe::cli::run_program(count, arguments);
+  troupe::apps::usual_terminate = std::set_terminate(troupe::apps::exit_on_shortage);
+  return troupe::apps::run_program(count, arguments);
 }

@@ -17,8 +17,7 @@ struct core_claim {
 
   static core_claim of_this_process();
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(host, cores, launcher_cores, quota, quota_group);
   }
 };

@@ -38,31 +38,31 @@ class spin_lock {
 };
 
 /// Wakes one sleeper. A ring is remembered until the next wait, and is cheap while nobody sleeps.
-class doorbell {
+class wakeup {
  public:
-  void ring() {
-    if (state_.exchange(rung) == sleeping) {
+  void signal() {
+    if (state_.exchange(signalled) == sleeping) {
       const std::lock_guard lock{mutex_};
       woken_.notify_one();
     }
   }
 
   /// Whether the bell rang since the last call or wait.
-  bool answer() { return state_.load() == rung && state_.exchange(quiet) == rung; }
+  bool take() { return state_.load() == signalled && state_.exchange(quiet) == signalled; }
 
   /// Sleeps until the bell rings or the time is up. One thread at a time may wait.
   bool wait_for(std::chrono::nanoseconds time) {
     std::unique_lock lock{mutex_};
-    if (state_.exchange(sleeping) == rung) {
+    if (state_.exchange(sleeping) == signalled) {
       state_.exchange(quiet);
       return true;
     }
-    woken_.wait_for(lock, time, [&] { return state_.load() == rung; });
-    return state_.exchange(quiet) == rung;
+    woken_.wait_for(lock, time, [&] { return state_.load() == signalled; });
+    return state_.exchange(quiet) == signalled;
   }
 
  private:
-  enum state { quiet, rung, sleeping };
+  enum state { quiet, signalled, sleeping };
   std::atomic<state> state_{quiet};
   std::mutex mutex_;
   std::condition_variable woken_;

@@ -75,8 +75,7 @@ struct dealings {
 
   dealings& operator+=(const dealings& more);
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(bytes, packets, steals, stolen_tasks);
   }
 };
@@ -95,8 +94,7 @@ struct point {
   double x = 0;
   double y = 0;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(at, x, y);
   }
 };
@@ -108,8 +106,7 @@ struct curve {
   std::string y_name;
   std::vector<point> points{};
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(actor, x_name, y_name, points);
   }
 };

@@ -125,8 +125,8 @@ bool scheduler::halt(std::chrono::duration<double> deadline) {
     for (worker* sleeper : parked_)
       sleeper->woken.notify_one();
   }
-  poller_bell_.ring();
-  watchdog_bell_.ring();
+  poller_wakeup_.signal();
+  watchdog_wakeup_.signal();
   if (watchdog_.joinable())
     watchdog_.join();
   const auto start = steady::now();
@@ -182,7 +182,7 @@ void scheduler::request_poll() {
 
 void scheduler::wake_one() {
   if (has_poller_)
-    return poller_bell_.ring();
+    return poller_wakeup_.signal();
   const auto has_room = [this] { return running_threads() < static_cast<int>(setup_.threads); };
   if (!has_room())
     return;
@@ -199,7 +199,7 @@ void scheduler::wake_one() {
       add_worker();
     } catch (const std::exception&) {
       lacks_thread_ = true;
-      watchdog_bell_.ring();
+      watchdog_wakeup_.signal();
     }
   }
 }
@@ -224,7 +224,7 @@ void scheduler::park(worker& self, bool as_surplus) {
   while (caf::resumable* job = self.queue.pop())
     shared_.push(job);
   if (shared_.size > 0)
-    poller_bell_.ring();
+    poller_wakeup_.signal();
   parked_.push_back(&self);
   self.woken.wait(lock, [&] { return halted_ || std::ranges::count(parked_, &self) == 0; });
 }
@@ -286,7 +286,7 @@ caf::resumable* scheduler::find_job(worker& self) {
 }
 
 caf::resumable* scheduler::poll_for_job(worker& self) {
-  for (poll_pacer pacer{poller_bell_, ask_core_}; !halted_;) {
+  for (poll_pacer pacer{poller_wakeup_, ask_core_}; !halted_;) {
     const traffic found = setup_.poll();
     if (caf::resumable* job = find_job(self))
       return job;
@@ -343,8 +343,8 @@ void scheduler::execute(worker& self, caf::resumable* job) {
     self.actor = alive ? actor->id() : 0;
     std::strncpy(self.name.data(), alive ? actor->name() : "", self.name.size() - 1);
   }
-  if (watchdog_dozes_)
-    watchdog_bell_.ring();
+  if (watchdog_sleeps_)
+    watchdog_wakeup_.signal();
 
   {
     const base::trace::span traced{&system(), base::trace::activity::handler, self.name.data()};
@@ -395,8 +395,8 @@ void scheduler::watch() {
   pthread_setname_np(pthread_self(), "troupe.watchdog");
   std::uint64_t last_finished = 0;
   for (int calm_ticks = 0; !halted_;) {
-    watchdog_dozes_ = calm_ticks > 10;
-    watchdog_bell_.wait_for(watchdog_dozes_ ? 200ms : watch_interval);
+    watchdog_sleeps_ = calm_ticks > 10;
+    watchdog_wakeup_.wait_for(watchdog_sleeps_ ? 200ms : watch_interval);
     if (lacks_thread_.exchange(false))
       setup_.fail({exit_status::failed, std::string{base::no_thread}});
     const auto now = steady::now();

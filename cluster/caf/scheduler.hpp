@@ -138,11 +138,11 @@ class scheduler final : public caf::scheduler::abstract_coordinator {
   std::exception_ptr start_failure_;
 
   std::atomic<bool> has_poller_{false};
-  base::doorbell poller_bell_;
+  base::wakeup poller_wakeup_;
 
   std::thread watchdog_;
-  std::atomic<bool> watchdog_dozes_{false};
-  base::doorbell watchdog_bell_;
+  std::atomic<bool> watchdog_sleeps_{false};
+  base::wakeup watchdog_wakeup_;
 };
 
 /// An actor's name for messages: `actor 'NAME'`, or its id if it has no name of its own.

@@ -26,8 +26,8 @@ std::chrono::steady_clock::duration tick_interval(seconds timeout) {
   return std::chrono::ceil<std::chrono::milliseconds>(std::min<seconds>(timeout / 10, 1s));
 }
 
-/// Bypasses the console, which needs rank 0. A full pipe must not keep the job alive.
-void say_last_words(const std::string& text) {
+/// Bypasses the output relay, which needs rank 0. A full pipe must not keep the job alive.
+void print_fatal_error(const std::string& text) {
   const std::string line = "troupe: " + text + '\n';
   pollfd errors{STDERR_FILENO, POLLOUT, 0};
   if (::poll(&errors, 1, 1000) > 0)
@@ -40,8 +40,8 @@ void say_last_words(const std::string& text) {
 
 }  // namespace
 
-rank_watch::rank_watch(MPI_Comm ranks, int rank, const cluster_layout& layout)
-    : line_{ranks},
+failure_detector::failure_detector(MPI_Comm ranks, int rank, const cluster_layout& layout)
+    : channel_{ranks},
       rank_{rank},
       hosts_{layout.host_of_rank},
       next_{(rank + 1) % static_cast<int>(hosts_.size())},
@@ -53,39 +53,39 @@ rank_watch::rank_watch(MPI_Comm ranks, int rank, const cluster_layout& layout)
   if (!promised_)
     return;
   thread_ = std::thread{[this] {
-    pthread_setname_np(pthread_self(), "troupe.pulse");
-    for (bell_.wait_for(interval_); !stopping_; bell_.wait_for(interval_))
+    pthread_setname_np(pthread_self(), "troupe.beat");
+    for (wakeup_.wait_for(interval_); !stopping_; wakeup_.wait_for(interval_))
       tick();
   }};
 }
 
-rank_watch::~rank_watch() {
+failure_detector::~failure_detector() {
   stop_thread();
 }
 
-void rank_watch::stop_thread() {
+void failure_detector::stop_thread() {
   stopping_ = true;
-  bell_.ring();
+  wakeup_.signal();
   if (thread_.joinable())
     thread_.join();
 }
 
-bool rank_watch::promise_to_poll(bool promised) {
+bool failure_detector::promise_to_poll(bool promised) {
   if (promised != promised_)
-    line_.send(next_, promised ? here : away);
+    channel_.send(next_, promised ? here : away);
   return std::exchange(promised_, promised);
 }
 
-void rank_watch::poll() {
+void failure_detector::poll() {
   if (const clock::time_point now = clock::now(); now >= next_tick_) {
     next_tick_ = now + interval_;
     tick();
   }
 }
 
-void rank_watch::tick() {
-  if (promised_ && line_.is_flushed())
-    line_.send(next_, here);
+void failure_detector::tick() {
+  if (promised_ && channel_.is_flushed())
+    channel_.send(next_, here);
   ++silent_ticks_;
   // A word may be queued behind the transport's data, and one look moves only so much of that.
   for (int looks = 0; looks < (silent_ticks_ > 2 ? 32 : 1); ++looks)
@@ -97,20 +97,20 @@ void rank_watch::tick() {
     if (rank_ == 0)
       end_job(previous_);
     if (previous_ != 0)
-      line_.send(0, previous_);
+      channel_.send(0, previous_);
     ticks_since_report_ = 0;
   }
 }
 
-void rank_watch::listen() {
+void failure_detector::listen() {
   std::optional<int> reported;
-  while (const std::optional<int> heard = line_.receive()) {
+  while (const std::optional<int> heard = channel_.receive()) {
     if (*heard >= 0) {
       reported = heard;
       continue;
     }
     if (*heard == ending) {
-      see_mpirun_out();
+      ensure_mpirun_exits();
       // The launcher ends this rank first, unless the two are cut off from each other.
       std::this_thread::sleep_for(3s);
       exit_as_failed();
@@ -122,34 +122,34 @@ void rank_watch::listen() {
     end_job(*reported);
 }
 
-void rank_watch::end_job(int silent) {
-  say_last_words(fmt::format(
+void failure_detector::end_job(int silent) {
+  print_fatal_error(fmt::format(
       "rank {} on {} has been silent for {:g} s, so it is stopped or cut off; ending the job "
       "(runtime.stall_timeout sets the limit)",
       silent, hosts_[silent], timeout_.count()));
-  see_mpirun_out();
+  ensure_mpirun_exits();
   // The others must not report this rank's end as one more stall.
   for (int other = 0; other < static_cast<int>(hosts_.size()); ++other)
     if (other != rank_)
-      line_.send(other, ending);
-  for (int polls = 0; polls < 200 && !line_.is_flushed(); ++polls)
+      channel_.send(other, ending);
+  for (int polls = 0; polls < 200 && !channel_.is_flushed(); ++polls)
     std::this_thread::sleep_for(1ms);
-  line_.abort_job();
+  channel_.abort_job();
 }
 
-void rank_watch::close() {
+void failure_detector::close() {
   stop_thread();
   promised_ = false;
-  line_.send(next_, closed);
+  channel_.send(next_, closed);
   listen();
   // A rank that has reported a stall sees that through, since rank 0 may have ceased to listen.
-  for (auto nap = 20us; last_heard_ != closed || !line_.is_flushed() || ticks_since_report_;
-       nap = std::min(2 * nap, 2000us)) {
-    std::this_thread::sleep_for(nap);
+  for (auto delay = 20us; last_heard_ != closed || !channel_.is_flushed() || ticks_since_report_;
+       delay = std::min(2 * delay, 2000us)) {
+    std::this_thread::sleep_for(delay);
     listen();
     poll();
   }
-  line_.close();
+  channel_.close();
 }
 
 void limit_time_to_exit(int rank, seconds patience) {
@@ -159,12 +159,12 @@ void limit_time_to_exit(int rank, seconds patience) {
     const seconds limit = patience + 3s * std::min(rank, 2);
     for (seconds waited{}; waited < limit; waited += interval)
       std::this_thread::sleep_for(interval);
-    say_last_words(
+    print_fatal_error(
         fmt::format("the job is over, but rank {} has waited {:g} s for the other ranks to exit; "
                     "one of them is "
                     "stopped or cut off",
                     rank, limit.count()));
-    see_mpirun_out();
+    ensure_mpirun_exits();
     exit_as_failed();
   }}.detach();
 }

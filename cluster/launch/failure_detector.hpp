@@ -22,13 +22,13 @@ namespace troupe::cluster {
 ///
 /// With background progress the ticks have a thread of their own. Otherwise they come from `poll`,
 /// and a rank tells its listener when it begins and ceases to poll.
-class rank_watch {
+class failure_detector {
  public:
   /// Collective. There must be several ranks.
-  rank_watch(MPI_Comm ranks, int rank, const cluster_layout& layout);
-  rank_watch(const rank_watch&) = delete;
-  rank_watch& operator=(const rank_watch&) = delete;
-  ~rank_watch();
+  failure_detector(MPI_Comm ranks, int rank, const cluster_layout& layout);
+  failure_detector(const failure_detector&) = delete;
+  failure_detector& operator=(const failure_detector&) = delete;
+  ~failure_detector();
 
   /// Counts the collective calls that this rank is in. Any thread may call these.
   void enter_call() { ++calls_; }
@@ -53,7 +53,7 @@ class rank_watch {
   void listen();
   [[noreturn]] void end_job(int silent);
 
-  lifeline line_;
+  heartbeat_channel channel_;
   int rank_;
   std::vector<std::string> hosts_;
   int next_;
@@ -69,7 +69,7 @@ class rank_watch {
   std::optional<int> ticks_since_report_;
 
   std::atomic<bool> stopping_{false};
-  base::doorbell bell_;
+  base::wakeup wakeup_;
   std::thread thread_;
 };
 

@@ -21,8 +21,7 @@ struct greeting {
   bool in_background = false;
   base::core_claim cores;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(version, build, message_types, complaint, mailbox_limit, stall_timeout, in_background,
             cores);
   }
@@ -100,7 +99,7 @@ std::string find_mismatch(transport& network, const std::vector<greeting>& all,
 
 }  // namespace
 
-cluster_layout shake_hands(transport& network, const runtime_options& options,
+cluster_layout perform_handshake(transport& network, const runtime_options& options,
                            const std::vector<std::string>& message_types) {
   const std::vector<greeting> all = exchange(
       network,

@@ -9,13 +9,13 @@ namespace troupe::cluster {
 
 /// Carries single numbers between ranks on a communicator of its own, so that they pass while the
 /// transport is held up by a slow frame handler. One thread at a time uses it.
-class lifeline {
+class heartbeat_channel {
  public:
   /// Collective.
-  explicit lifeline(MPI_Comm ranks);
-  lifeline(const lifeline&) = delete;
-  lifeline& operator=(const lifeline&) = delete;
-  ~lifeline() = default;
+  explicit heartbeat_channel(MPI_Comm ranks);
+  heartbeat_channel(const heartbeat_channel&) = delete;
+  heartbeat_channel& operator=(const heartbeat_channel&) = delete;
+  ~heartbeat_channel() = default;
 
   /// Neither blocks.
   void send(int to, int value);

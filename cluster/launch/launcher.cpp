@@ -14,8 +14,8 @@ namespace troupe::cluster {
 
 namespace {
 
-constexpr int nap_in_milliseconds = 100;
-constexpr int naps_of_patience = 60;  // An orderly abort takes mpirun up to 2 s.
+constexpr int pause_in_milliseconds = 100;
+constexpr int most_pauses = 60;  // An orderly abort takes mpirun up to 2 s.
 
 /// The nearest ancestor that is mpirun, or 0. A rank behind a daemon belongs to none on this host.
 pid_t find_mpirun() {
@@ -38,7 +38,7 @@ pid_t find_mpirun() {
 
 }  // namespace
 
-void see_mpirun_out() {
+void ensure_mpirun_exits() {
   const pid_t mpirun = find_mpirun();
   if (mpirun == 0)
     return;
@@ -51,12 +51,12 @@ void see_mpirun_out() {
   setsid();
   dup2(folder.get(), STDIN_FILENO);
   closefrom(STDIN_FILENO + 1);
-  for (int naps = 0; faccessat(STDIN_FILENO, "stat", F_OK, 0) == 0; ++naps) {
-    if (naps == naps_of_patience) {
+  for (int pauses = 0; faccessat(STDIN_FILENO, "stat", F_OK, 0) == 0; ++pauses) {
+    if (pauses == most_pauses) {
       kill(mpirun, SIGKILL);  // At this stage, SIGTERM makes Open MPI 4.1 crash.
       break;
     }
-    poll(nullptr, 0, nap_in_milliseconds);
+    poll(nullptr, 0, pause_in_milliseconds);
   }
   _exit(0);
 }

@@ -23,8 +23,7 @@ struct activity {
 
   bool operator==(const activity&) const = default;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(pending, steps, sent, received);
   }
 };

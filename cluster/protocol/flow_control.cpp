@@ -23,8 +23,7 @@ struct flow_control::probe {
   std::uint64_t at = 0;
   int hops = 0;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(origin, first, at, hops);
   }
 };

@@ -15,8 +15,7 @@ struct address {
 
   auto operator<=>(const address&) const = default;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(id, rank);
   }
 };

@@ -19,8 +19,7 @@ class gatherer {
     collective call = collective::gather;
     wire::packet data;
 
-    template <class Archive>
-    void serialize(Archive& archive) {
+    void serialize(auto& archive) {
       archive(rank, call, data.body, data.attachments);
     }
   };

@@ -78,14 +78,14 @@ std::optional<unfinished_operation> find_unfinished(const std::vector<member_sta
     for (const auto& [awaited, what] : waiter.waits) {
       const auto [operation, sender] = awaited;
       const absence why = index.absence_of(waiter.group, sender, operation);
-      const bool hopeless = why == absence::exited || (why == absence::never_joined && still);
-      if (why == absence::none || (found && !hopeless))
+      const bool is_impossible = why == absence::exited || (why == absence::never_joined && still);
+      if (why == absence::none || (found && !is_impossible))
         continue;
       found = {fmt::format("in group '{}', {} {}, because {}", waiter.group.name.text, what,
-                           hopeless ? "can never finish" : "has not finished",
+                           is_impossible ? "can never finish" : "has not finished",
                            index.name_missing(waiter.group, operation)),
-               hopeless};
-      if (hopeless)
+               is_impossible};
+      if (is_impossible)
         return found;
     }
   }

@@ -19,8 +19,7 @@ struct group_name {
 
   auto operator<=>(const group_name&) const = default;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(text, size);
   }
 };
@@ -33,8 +32,7 @@ struct group_id {
 
   auto operator<=>(const group_id&) const = default;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(name, epoch, generation);
   }
 };
@@ -51,8 +49,7 @@ struct member_status {
   /// is.
   std::map<std::pair<std::uint64_t, std::uint64_t>, std::string> waits{};
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(group, index, knows_generation, alive, started, waits);
   }
 };
@@ -60,7 +57,7 @@ struct member_status {
 /// An operation that was still under way when the runtime had gone quiet.
 struct unfinished_operation {
   std::string description;  ///< It names the members that are missing.
-  bool hopeless = false;    ///< Otherwise a later message may still make them take part.
+  bool is_impossible = false;    ///< Otherwise a later message may still make them take part.
 };
 
 /// Looks at the members of all ranks, and returns a hopeless operation if there is one. `still`
@@ -90,8 +87,7 @@ class group_roster {
 
     void add(const summary& other);
 
-    template <class Archive>
-    void serialize(Archive& archive) {
+    void serialize(auto& archive) {
       archive(any_member, any_waits, alive, unstarted);
     }
   };

@@ -22,7 +22,7 @@ enum class frame_type : std::uint8_t {
   probe,
   overdraft,
   interrupt,
-  console,
+  output_relay,
   console_ack,
   quiet_request,
   quiet_answer,

@@ -14,9 +14,9 @@ constexpr std::size_t most_unwritten = std::size_t{4} << 20;
 
 }  // namespace
 
-console::console(messenger& post, hooks callbacks)
+output_relay::output_relay(messenger& post, hooks callbacks)
     : post_{post}, hooks_{std::move(callbacks)}, local_{post.rank() == 0} {
-  post_.on(frame_type::console, [this](int from, wire::reader& in) {
+  post_.on(frame_type::output_relay, [this](int from, wire::reader& in) {
     const int stream = in.get<int>();
     const std::size_t size = in.remaining();
     write_here(stream, in.take(size));
@@ -29,7 +29,7 @@ console::console(messenger& post, hooks callbacks)
   });
 }
 
-void console::write(int stream, std::string_view text, bool may_wait) {
+void output_relay::write(int stream, std::string_view text, bool may_wait) {
   std::unique_lock lock{mutex_};
   written_.wait(lock, [&] { return local_ || !may_wait || unwritten_ < most_unwritten; });
   const bool local = local_;
@@ -37,22 +37,22 @@ void console::write(int stream, std::string_view text, bool may_wait) {
   lock.unlock();
   if (local)
     return write_here(stream, std::as_bytes(std::span{text}));
-  frame out{frame_type::console};
+  frame out{frame_type::output_relay};
   out.put(stream);
   out.write(text.data(), text.size());
   post_.send(0, out);
 }
 
-void console::close() {
+void output_relay::close() {
   const std::lock_guard lock{mutex_};
   local_ = true;
   written_.notify_all();
 }
 
-void console::write_here(int stream, std::span<const std::byte> text) {
+void output_relay::write_here(int stream, std::span<const std::byte> text) {
   const bool is_output = stream == STDOUT_FILENO;
   try {
-    const std::shared_ptr<void> excused = hooks_.excuse();
+    const std::shared_ptr<void> blocking = hooks_.before_blocking();
     const std::lock_guard lock{stream_mutexes_[is_output ? 0 : 1]};
     if (is_output)
       std::fflush(stdout);  // Keeps the order with what the host has printed.

@@ -8,15 +8,15 @@
 namespace troupe::cluster {
 
 /// Brings every rank's text to the standard output and standard error of rank 0.
-class console {
+class output_relay {
  public:
   struct hooks {
     std::function<void(const failure&)> fail;
     /// Is called before each write, which may block for long. Its result is kept until after it.
-    std::function<std::shared_ptr<void>()> excuse;
+    std::function<std::shared_ptr<void>()> before_blocking;
   };
 
-  console(messenger& post, hooks callbacks);
+  output_relay(messenger& post, hooks callbacks);
 
   /// Any thread may write. With `may_wait`, it blocks while much of its text is still unwritten.
   void write(int stream, std::string_view text, bool may_wait);

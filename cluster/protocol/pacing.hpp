@@ -16,17 +16,17 @@ enum class core_state {
 };
 
 /// Decides what a thread does between two polls. MPI cannot wake a sleeping thread, so it spins
-/// just after traffic, if it has a core to itself, and then naps for a growing share of the time
+/// just after traffic, if it has a core to itself, and then sleeps for a growing share of the time
 /// it has been idle. That keeps the added latency small beside the wait, and an idle rank cheap.
 class poll_pacer {
  public:
-  /// `ask_core` is called when an idle stretch begins, and after each nap.
-  poll_pacer(base::doorbell& bell, const std::function<core_state()>& ask_core)
-      : bell_{bell}, ask_core_{ask_core} {}
+  /// `ask_core` is called when an idle stretch begins, and after each sleep.
+  poll_pacer(base::wakeup& wake_signal, const std::function<core_state()>& ask_core)
+      : wakeup_{wake_signal}, ask_core_{ask_core} {}
 
   void rest(traffic found) {
     using namespace std::chrono_literals;
-    if (found == traffic::moved || bell_.answer()) {
+    if (found == traffic::moved || wakeup_.take()) {
       resting_ = false;
       return;
     }
@@ -40,14 +40,14 @@ class poll_pacer {
     const bool transferring = found == traffic::transferring;
     if (core_ == core_state::free && idle < (transferring ? 3000us : 200us))
       return base::relax();
-    // Each wake-up costs a busy core two context switches. But the first nap is short, since the
+    // Each wake-up costs a busy core two context switches. But the first sleep is short, since the
     // work that woke this thread may be just about to end.
     const auto shortest = core_ == core_state::busy && idle > 0us ? 500us : 50us;
-    // A busy rank is the one that others ask for work, so its naps grow slowly.
+    // A busy rank is the one that others ask for work, so its sleeps grow slowly.
     const int growth = core_ == core_state::busy ? 64 : transferring ? 16 : 4;
-    const clock::duration nap =
+    const clock::duration delay =
         found == traffic::silent ? 1h : std::clamp<clock::duration>(idle / growth, shortest, 5ms);
-    if (bell_.wait_for(nap))
+    if (wakeup_.wait_for(delay))
       resting_ = false;
     else
       core_ = ask_core_();
@@ -56,7 +56,7 @@ class poll_pacer {
  private:
   using clock = std::chrono::steady_clock;
 
-  base::doorbell& bell_;
+  base::wakeup& wakeup_;
   const std::function<core_state()>& ask_core_;
   clock::time_point since_;
   bool resting_ = false;

@@ -47,7 +47,7 @@ std::unique_ptr<node> node::create(runtime& owner, std::optional<MPI_Comm> ranks
   std::unique_ptr<node> started{new node{owner, make_mpi_transport(*ranks), chosen}};
   try {
     if (started->size() > 1)
-      started->watch_ = std::make_unique<rank_watch>(*ranks, started->rank(), started->layout_);
+      started->detector_ = std::make_unique<failure_detector>(*ranks, started->rank(), started->layout_);
   } catch (...) {
     abandon(std::move(started));  // Stopping it would be collective.
     throw;
@@ -59,18 +59,18 @@ std::unique_ptr<node> node::create(runtime& owner, std::optional<MPI_Comm> ranks
 node::node(runtime& owner, std::unique_ptr<transport> network, const runtime_options& options)
     : owner_{owner},
       options_{options},
-      layout_{shake_hands(*network, options, message_types())},
+      layout_{perform_handshake(*network, options, message_types())},
       post_{traced(std::move(network), &owner),
             {.wake =
                  [this] {
                    if (options_.progress == progress_mode::blocking)
-                     pump_bell_.ring();
+                     progress_wakeup_.signal();
                    else if (started_)
                      actors_->threads().request_poll();
                  },
              .fail = std::bind_front(&node::fail, this),
              .any_thread_sends = options.progress == progress_mode::background}},
-      console_{post_,
+      output_{post_,
                {std::bind_front(&node::fail, this),
                 std::bind_front(&node::promise_to_poll, this, false)}},
       gatherer_{post_},
@@ -96,8 +96,8 @@ node::node(runtime& owner, std::unique_ptr<transport> network, const runtime_opt
       .ask_core =
           [this](std::size_t running) {
             // In blocking mode, the thread that moves messages needs a core as well.
-            const bool pumps = options_.progress == progress_mode::blocking;
-            return started_ ? ask_core(running + (pumps ? 1 : 0)) : core_state::busy;
+            const bool polls_too = options_.progress == progress_mode::blocking;
+            return started_ ? ask_core(running + (polls_too ? 1 : 0)) : core_state::busy;
           },
       .report_slow =
           [this](const std::string& actor, double held) {
@@ -164,31 +164,31 @@ void node::leave() {
   gather(collective::leave);
   drain(true);
   left_ = true;
-  console_.close();
-  post_.close([this] { poll_watch(); });
-  if (watch_)
-    watch_->close();
+  output_.close();
+  post_.close([this] { poll_detector(); });
+  if (detector_)
+    detector_->close();
 }
 
 std::shared_ptr<void> node::in_collective_call() {
-  if (!watch_)
+  if (!detector_)
     return nullptr;
-  watch_->enter_call();
-  return {nullptr, [this](void*) { watch_->leave_call(); }};
+  detector_->enter_call();
+  return {nullptr, [this](void*) { detector_->leave_call(); }};
 }
 
 std::shared_ptr<void> node::promise_to_poll(bool promised) {
-  if (!moves_messages() || !watch_ || left_)
+  if (!moves_messages() || !detector_ || left_)
     return nullptr;
-  return {nullptr, [this, before = watch_->promise_to_poll(promised)](void*) {
+  return {nullptr, [this, before = detector_->promise_to_poll(promised)](void*) {
             if (!left_)
-              watch_->promise_to_poll(before);
+              detector_->promise_to_poll(before);
           }};
 }
 
-void node::poll_watch() {
-  if (watch_ && options_.progress == progress_mode::blocking)
-    watch_->poll();
+void node::poll_detector() {
+  if (detector_ && options_.progress == progress_mode::blocking)
+    detector_->poll();
 }
 
 activity node::activity_so_far() const {
@@ -201,7 +201,7 @@ activity node::activity_so_far() const {
 }
 
 void node::write(int stream, std::string_view text) {
-  console_.write(stream, text, stream == STDOUT_FILENO && may_wait());
+  output_.write(stream, text, stream == STDOUT_FILENO && may_wait());
 }
 
 void node::warn(const std::string& line) {
@@ -249,10 +249,10 @@ bool node::wait(const std::function<bool()>& done, seconds timeout) {
       const std::uint64_t finished = actors_->threads().finished();
       return ask_core(actors_->threads().posted() - finished);
     };
-    // Never silent, since nothing rings the bell when the time runs out.
-    for (poll_pacer pacer{pump_bell_, state_of_core}; !done() && time_left() > seconds{};) {
+    // Never silent, since nothing signals the wakeup when the time runs out.
+    for (poll_pacer pacer{progress_wakeup_, state_of_core}; !done() && time_left() > seconds{};) {
       if (!left_)
-        poll_watch();
+        poll_detector();
       pacer.rest(std::max(post_.progress(), traffic::idle));
     }
   } else {
@@ -263,7 +263,7 @@ bool node::wait(const std::function<bool()>& done, seconds timeout) {
 }
 
 void node::notify() {
-  pump_bell_.ring();
+  progress_wakeup_.signal();
   const std::lock_guard lock{mutex_};
   changed_.notify_all();
 }

@@ -18,7 +18,7 @@
 namespace troupe::cluster {
 
 class actor_host;
-class rank_watch;
+class failure_detector;
 struct unhandled_message;
 
 /// One rank's part of a runtime: it owns the layers, and runs the collective calls.
@@ -94,7 +94,7 @@ class node {
   /// thread for blocking progress does or does not keep polling.
   [[nodiscard]] std::shared_ptr<void> in_collective_call();
   [[nodiscard]] std::shared_ptr<void> promise_to_poll(bool promised);
-  void poll_watch();
+  void poll_detector();
   void interrupt(std::uint64_t phase);
   void drain(bool leaving);
   void leave();
@@ -125,7 +125,7 @@ class node {
   int exceptions_at_start_ = std::uncaught_exceptions();
   cluster_layout layout_;
   messenger post_;
-  console console_;
+  output_relay output_;
   gatherer gatherer_;
   quiescence quiet_;
   flow_control flow_;
@@ -134,7 +134,7 @@ class node {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  base::doorbell pump_bell_;
+  base::wakeup progress_wakeup_;
   std::optional<failure> failure_;
   std::uint64_t phase_ = 1;  // Each `settle` ends one, so that a late interrupt does no harm.
   std::uint64_t last_interrupted_phase_ = 0;
@@ -146,7 +146,7 @@ class node {
 
   std::unique_ptr<actor_host> actors_;
   std::optional<pool> workers_;
-  std::unique_ptr<rank_watch> watch_;  // Null on one rank.
+  std::unique_ptr<failure_detector> detector_;  // Null on one rank.
   std::optional<finalize_hook> finalize_hook_;
 };
 

@@ -53,7 +53,7 @@ std::optional<failure> node::conclude(collective call, std::uint64_t run,
       members.insert(members.end(), theirs.begin(), theirs.end());
   }
   if (const auto operation = chosen ? std::nullopt : find_unfinished(members, total.is_still())) {
-    if (operation->hopeless)
+    if (operation->is_impossible)
       chosen = failure{exit_status::failed, operation->description};
     else if (call == collective::end_run && rank() == 0)
       warn("the run has ended, but " + operation->description);

@@ -52,28 +52,28 @@ class group_member::state : public std::enable_shared_from_this<state> {
   }
 
   void send(const phase& step, std::size_t to, caf::message value) {
-    // Until the generation is known, the member's own keeper fills it in and passes the value on.
-    keeper(token_ == cluster::resolved ? to : index)
+    // Until the generation is known, the member's own home service fills it in and passes the value on.
+    home(token_ == cluster::resolved ? to : index)
         ->enqueue(self_->ctrl(), caf::make_message_id(),
                   caf::make_message(cluster::deposit_atom::value, token_,
-                                    cluster::mail_slot{group_, step.number, index, to},
+                                    cluster::value_slot{group_, step.number, index, to},
                                     caf::make_message(step.what, std::move(value))),
                   self_->context());
   }
 
   void receive(const phase& step, std::size_t from, continuation then) {
     const auto on_value = [self = shared_from_this(), step, from, then = std::move(then)](
-                              caf::ok_atom, caf::message& letter) {
+                              caf::ok_atom, caf::message& received) {
       self->note([&](cluster::member_status& own) { own.waits.erase({step.number, from}); });
-      if (const auto& what = letter.get_as<std::string>(0); what != step.what)
+      if (const auto& what = received.get_as<std::string>(0); what != step.what)
         throw error{fmt::format("in group '{}', member {} started {}, but member {} started {}",
                                 self->name(), from, what, self->index, step.what)};
-      then(std::move(letter.get_mutable_as<caf::message>(1)));
+      then(std::move(received.get_mutable_as<caf::message>(1)));
     };
     note([&](cluster::member_status& own) { own.waits[{step.number, from}] = step.what; });
-    request(keeper(index),
+    request(home(index),
             caf::make_message(cluster::collect_atom::value, token_,
-                              cluster::mail_slot{group_, step.number, from, index}),
+                              cluster::value_slot{group_, step.number, from, index}),
             on_value);
   }
 
@@ -144,9 +144,9 @@ class group_member::state : public std::enable_shared_from_this<state> {
 
   /// Asks how many members have had this number before. Operations need not wait for the answer.
   void join() {
-    request(keeper(index),
+    request(home(index),
             caf::make_message(cluster::join_atom::value, token_,
-                              cluster::mail_slot{group_, 0, index, index}),
+                              cluster::value_slot{group_, 0, index, index}),
             [self = shared_from_this()](std::uint64_t generation) {
               self->group_.generation = generation;
               self->token_ = cluster::resolved;
@@ -157,8 +157,8 @@ class group_member::state : public std::enable_shared_from_this<state> {
             });
   }
 
-  [[nodiscard]] caf::strong_actor_ptr keeper(std::size_t member) const {
-    return cluster::keeper_of_member(host_, member);
+  [[nodiscard]] caf::strong_actor_ptr home(std::size_t member) const {
+    return cluster::home_of_member(host_, member);
   }
 
   template <class Handler>

@@ -18,7 +18,7 @@ namespace {
 
 using cluster::collect_atom;
 using cluster::deposit_atom;
-using cluster::mail_slot;
+using cluster::value_slot;
 using cluster::member_token;
 
 struct registered_actor {
@@ -67,19 +67,19 @@ class service final : public caf::event_based_actor {
         [this](cluster::spawn_atom, const std::string& kind, const caf::message& arguments,
                const std::optional<restart_limit>& limit,
                const std::string& interface) { return create(kind, arguments, limit, interface); },
-        [this](cluster::join_atom, member_token member, const mail_slot& own) {
+        [this](cluster::join_atom, member_token member, const value_slot& own) {
           std::vector<member_token>& holders = holders_[{own.group, own.from}];
           holders.push_back(member);
           return std::uint64_t{holders.size() - 1};
         },
-        [this](deposit_atom, member_token member, mail_slot& slot, caf::message& value) {
+        [this](deposit_atom, member_token member, value_slot& slot, caf::message& value) {
           resolve(slot.group, slot.from, member);
           deposit(slot, std::move(value));
         },
-        [this](collect_atom, member_token member, mail_slot& slot) {
+        [this](collect_atom, member_token member, value_slot& slot) {
           resolve(slot.group, slot.to, member);
-          mail_[slot].collector = make_response_promise();
-          forward_mail(slot);
+          values_[slot].collector = make_response_promise();
+          forward_value(slot);
           return caf::delegated<caf::ok_atom, caf::message>{};
         },
         [this](const cluster::leftovers& old) { remove(old); },
@@ -103,7 +103,7 @@ class service final : public caf::event_based_actor {
   void on_exit() override {
     names_.clear();
     lookups_.clear();
-    mail_.clear();
+    values_.clear();
     awaiting_quiet_.clear();
   }
 
@@ -115,7 +115,7 @@ class service final : public caf::event_based_actor {
   };
 
   /// Whichever of a value and its collector came first.
-  struct mailbox_entry {
+  struct slot_entry {
     std::optional<caf::message> value;
     caf::response_promise collector;
   };
@@ -179,33 +179,33 @@ class service final : public caf::event_based_actor {
     group.generation = static_cast<std::uint64_t>(holders.rend() - found) - 1;
   }
 
-  void deposit(const mail_slot& slot, caf::message value) {
-    const auto keeper = cluster::keeper_of_member(runtime::of(system()), slot.to);
-    if (keeper.get() != ctrl()) {
-      return send(caf::actor_cast<caf::actor>(keeper), deposit_atom::value, cluster::resolved, slot,
+  void deposit(const value_slot& slot, caf::message value) {
+    const auto home = cluster::home_of_member(runtime::of(system()), slot.to);
+    if (home.get() != ctrl()) {
+      return send(caf::actor_cast<caf::actor>(home), deposit_atom::value, cluster::resolved, slot,
                   std::move(value));
     }
-    mail_[slot].value = std::move(value);
-    forward_mail(slot);
+    values_[slot].value = std::move(value);
+    forward_value(slot);
   }
 
-  void forward_mail(const mail_slot& slot) {
-    auto& [value, collector] = mail_[slot];
+  void forward_value(const value_slot& slot) {
+    auto& [value, collector] = values_[slot];
     if (!value || !collector.pending())
       return;
     collector.deliver(caf::ok_atom_v, std::move(*value));
-    mail_.erase(slot);
+    values_.erase(slot);
   }
 
   void remove(const cluster::leftovers& old) {
     const auto is_over = [&](const cluster::group_id& group) {
       return group.epoch < old.epoch && !old.kept.contains(group.name);
     };
-    for (auto& [slot, entry] : mail_) {
+    for (auto& [slot, entry] : values_) {
       if (is_over(slot.group) && entry.collector.pending())
         entry.collector.deliver(cluster::cancelled_atom::value);
     }
-    std::erase_if(mail_, [&](const auto& entry) { return is_over(entry.first.group); });
+    std::erase_if(values_, [&](const auto& entry) { return is_over(entry.first.group); });
     std::erase_if(holders_, [&](const auto& entry) { return is_over(entry.first.first); });
     if (old.failed_run != 0) {
       std::erase_if(names_, [&](const auto& entry) { return entry.second.run == old.failed_run; });
@@ -217,14 +217,14 @@ class service final : public caf::event_based_actor {
 
   std::map<std::string, published> names_;
   std::multimap<std::string, std::pair<std::string, caf::response_promise>> lookups_;
-  std::map<mail_slot, mailbox_entry> mail_;
+  std::map<value_slot, slot_entry> values_;
   // For a group without its generation, and a number: the members that have had it, in order.
   std::map<std::pair<cluster::group_id, std::uint64_t>, std::vector<member_token>> holders_;
   std::deque<caf::response_promise> awaiting_quiet_;
 };
 
 /// Names are spread over the ranks, so that no rank answers every lookup.
-int keeper_of(const runtime& host, const std::string& name) {
+int home_of(const runtime& host, const std::string& name) {
   return static_cast<int>(XXH3_64bits(name.data(), name.size()) % host.size());
 }
 
@@ -245,7 +245,7 @@ caf::strong_actor_ptr cluster::service_of(const runtime& host, int rank) {
   return node::of(host).actors().handles().actor_at({service_id, rank});
 }
 
-caf::strong_actor_ptr cluster::keeper_of_member(const runtime& host, std::uint64_t index) {
+caf::strong_actor_ptr cluster::home_of_member(const runtime& host, std::uint64_t index) {
   return service_of(host, static_cast<int>(index % host.size()));
 }
 
@@ -271,7 +271,7 @@ void detail::register_actor(const std::string& kind, std::string interface, acto
 
 detail::service_call detail::publishing(const runtime& host, const std::string& name,
                                         caf::strong_actor_ptr actor, std::string interface) {
-  return {keeper_of(host, name),
+  return {home_of(host, name),
           caf::make_message(cluster::publish_atom::value, name, std::move(actor),
                             std::move(interface), cluster::node::of(host).current_run()),
           std::nullopt, fmt::format("publish '{}'", name)};
@@ -280,7 +280,7 @@ detail::service_call detail::publishing(const runtime& host, const std::string& 
 detail::service_call detail::looking_up(const runtime& host, const std::string& name,
                                         std::string interface,
                                         std::chrono::duration<double> timeout) {
-  return {keeper_of(host, name),
+  return {home_of(host, name),
           caf::make_message(cluster::lookup_atom::value, name, std::move(interface)), timeout,
           fmt::format("look up '{}'", name)};
 }
@@ -316,9 +316,9 @@ caf::strong_actor_ptr detail::await(runtime& host, const service_call& call) {
     here.notify();
   };
   host.system().spawn(
-      [finish, call, keeper = cluster::service_of(host, call.rank)](caf::event_based_actor* self) {
+      [finish, call, home = cluster::service_of(host, call.rank)](caf::event_based_actor* self) {
         cluster::ask(
-            self, keeper, call.request,
+            self, home, call.request,
             {[finish](const caf::strong_actor_ptr& found) { finish(found, {}); },
              [finish](cluster::cancelled_atom) { finish(nullptr, refusal("the run has failed")); },
              [finish](const caf::error& problem) { finish(nullptr, problem); }},

@@ -13,21 +13,20 @@
 namespace troupe::cluster {
 
 /// Where a value waits for a member of a group.
-struct mail_slot {
+struct value_slot {
   group_id group;
   std::uint64_t operation = 0;
   std::uint64_t from = 0;
   std::uint64_t to = 0;
 
-  auto operator<=>(const mail_slot&) const = default;
+  auto operator<=>(const value_slot&) const = default;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(group, operation, from, to);
   }
 };
 
-/// Names a member to the keeper of its number, which knows the member's generation before it does.
+/// Names a member to the home service of its number, which knows the member's generation before it does.
 using member_token = std::uint64_t;
 
 /// Stands for a token once a slot has the right generation.
@@ -62,7 +61,7 @@ caf::actor spawn_service(caf::actor_system& system);
 caf::strong_actor_ptr service_of(const runtime& host, int rank);
 
 /// The service actor that keeps the values for the members with this number.
-caf::strong_actor_ptr keeper_of_member(const runtime& host, std::uint64_t index);
+caf::strong_actor_ptr home_of_member(const runtime& host, std::uint64_t index);
 
 /// A request from an actor of any type, which CAF's own `request` does not allow.
 void ask(caf::scheduled_actor* self, const caf::strong_actor_ptr& receiver, caf::message question,
@@ -71,5 +70,5 @@ void ask(caf::scheduled_actor* self, const caf::strong_actor_ptr& receiver, caf:
 }  // namespace troupe::cluster
 
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::cluster::leftovers)
-TROUPE_MESSAGE(troupe::cluster::mail_slot);
+TROUPE_MESSAGE(troupe::cluster::value_slot);
 TROUPE_MESSAGE(std::optional<troupe::restart_limit>);

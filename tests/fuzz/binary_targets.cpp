@@ -38,15 +38,15 @@ void put_checksum(std::string& bytes, std::size_t at, std::uint64_t checksum) {
   std::memcpy(&bytes[at], &checksum, sizeof checksum);
 }
 
-io::example_batch example_for(const learn::model_settings& chosen) {
-  return io::parse_example("1 |a x |b y:2", chosen.for_parser());
+formats::example_batch example_for(const learn::model_settings& chosen) {
+  return formats::parse_example("1 |a x |b y:2", chosen.for_parser());
 }
 
 std::string saved(const learn::linear_learner& learner) {
   std::string bytes;
   learn::save_model(
       learner, [&](std::string_view piece) { bytes += piece; },
-      io::table_schema{{{"y", io::column_type::label}, {"zip", io::column_type::category}}});
+      formats::table_schema{{{"y", formats::column_type::label}, {"zip", formats::column_type::category}}});
   return bytes;
 }
 
@@ -295,13 +295,13 @@ class training {
   // NOLINTBEGIN(bugprone-unchecked-optional-access): the broker's state is made of optionals
 
   void learn_block() {
-    const std::optional<io::block_order> order = input_.next({});
+    const std::optional<formats::block_order> order = input_.next({});
     if (!order)
       return;
-    static const io::block_file text{data()};
-    io::parse_settings parsing = chosen_.for_parser();
+    static const formats::block_file text{data()};
+    formats::parse_settings parsing = chosen_.for_parser();
     parsing.keep_names = true;
-    io::example_batch batch = io::parse_block(*order, input_.files()[order->file], &text, parsing);
+    formats::example_batch batch = formats::parse_block(*order, input_.files()[order->file], &text, parsing);
     passes_->admit(batch);
     progress_.position.pass(batch);
     log_->add(batch.notes);
@@ -322,7 +322,7 @@ class training {
   }
 
  private:
-  learn::batch_results through_ring(const io::example_batch& batch) {
+  learn::batch_results through_ring(const formats::example_batch& batch) {
     ring_->add(batch);
     for (learn::shard& each : shards_)
       each.add(batch);
@@ -350,7 +350,7 @@ class training {
   learn::broker_state state() { return {passes_, ring_, log_, scores_, names_, {}}; }
 
   learn::model_settings chosen_;
-  io::input_files input_{{.paths = {data(), data()}}};
+  formats::input_files input_{{.paths = {data(), data()}}};
   learn::training_progress progress_;
   std::optional<learn::pass_tracker> passes_{
       learn::pass_tracker::rules{.passes = most_passes, .holdout_period = 4}};

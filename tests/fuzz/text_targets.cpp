@@ -42,10 +42,10 @@ texts with_choices(char choices, const texts& bodies) {
 }
 
 /// Throws the first bad line, as a reader would.
-void check_batch(const io::example_batch& batch, std::string_view text) {
+void check_batch(const formats::example_batch& batch, std::string_view text) {
   for (std::size_t index = 0; index < batch.size(); ++index) {
-    const io::example_view example = batch[index];
-    for (const io::segment& part : example.segments)
+    const formats::example_view example = batch[index];
+    for (const formats::segment& part : example.segments)
       expect(part.first + part.size <= example.features.size, "segments lie in their example");
     for (const float value : std::span{example.features.values, example.features.size})
       expect(std::isfinite(value * value), "a feature's square is finite");
@@ -58,19 +58,19 @@ void check_batch(const io::example_batch& batch, std::string_view text) {
 }
 
 void run_examples(const std::string& input) {
-  static const std::vector<io::parse_settings> choices{
+  static const std::vector<formats::parse_settings> choices{
       {},
       {.hash_all = true, .constant = false, .signed_labels = true, .keep = "a "},
       {.interactions = {"ab", ":::"}, .classes = 3, .keep_names = true},
       {.ngram = {"2", "a3"}, .skips = {"a1"}, .ignore = "c", .keep_names = true}};
-  io::parse_settings settings = chosen_by(input, choices);
+  formats::parse_settings settings = chosen_by(input, choices);
   settings.skip_bad_lines = true;
   const auto parse = [&](std::string_view text) {
-    return io::parse_examples(io::text_block::copy_of(0, text), settings);
+    return formats::parse_examples(formats::text_block::copy_of(0, text), settings);
   };
   const std::string_view text = after_choice(input);
   const std::size_t cut = text.substr(0, text.size() / 2).rfind('\n') + 1;
-  const io::example_batch whole = parse(text);
+  const formats::example_batch whole = parse(text);
   expect(test::contents(whole) ==
              test::contents(parse(text.substr(0, cut))) + test::contents(parse(text.substr(cut))),
          "the examples do not depend on where blocks end");
@@ -91,51 +91,51 @@ const texts& tables() {
 }
 
 void run_table(const std::string& input) {
-  static const std::vector<io::csv_options> choices{
+  static const std::vector<formats::csv_options> choices{
       {.column = "y"}, {.column = "1"}, {.decimal = '.', .column = "y"}};
-  const io::csv_options& options = chosen_by(input, choices);
+  const formats::csv_options& options = chosen_by(input, choices);
   const std::string_view text = after_choice(input);
-  const io::csv_dialect dialect = io::detect_dialect(text, true, options, "table");
+  const formats::csv_dialect dialect = formats::detect_dialect(text, true, options, "table");
   const std::size_t start = dialect.data_start;
   expect(start <= text.size(), "the heading is in the text");
-  io::table_binder binder{{.label = options.column}, {.training = true}};
+  formats::table_binder binder{{.label = options.column}, {.training = true}};
   binder.open("table", dialect, text.substr(start));
   binder.find_labels(text.substr(start));
-  const io::csv_layout& layout = binder.layout();
+  const formats::csv_layout& layout = binder.layout();
   const auto parse = [&](std::uint64_t index, std::string_view block) {
-    return io::parse_table(io::text_block::copy_of(index, block), layout, {.keep_names = true});
+    return formats::parse_table(formats::text_block::copy_of(index, block), layout, {.keep_names = true});
   };
-  const io::example_batch whole = parse(0, text);
+  const formats::example_batch whole = parse(0, text);
   check_batch(whole, text);
   const std::size_t cut =
-      start + io::whole_records(text.substr(start), layout.dialect.syntax(), text.size() / 4);
+      start + formats::whole_records(text.substr(start), layout.dialect.syntax(), text.size() / 4);
   expect(test::contents(whole) == test::contents(parse(0, text.substr(0, cut))) +
                                       test::contents(parse(1, text.substr(cut))),
          "the examples do not depend on where blocks end");
 }
 
 void run_sort_table(const std::string& input) {
-  static const std::vector<sorting::table_wishes> choices{
+  static const std::vector<sort::table_options> choices{
       {},
       {.by = {"size:desc", "1:text"}},
       {.csv = {.header = 0}, .by = {"1:text"}, .descending = true}};
   const std::string_view text = after_choice(input);
-  const sorting::table_plan plan = sorting::plan_table(text, true, chosen_by(input, choices));
+  const sort::table_plan plan = sort::plan_table(text, true, chosen_by(input, choices));
   expect(text.starts_with(plan.heading), "the heading starts the text");
   std::string rows{text.substr(plan.heading.size())};
   if (!rows.empty() && !rows.ends_with('\n'))
     rows += '\n';
-  expect(io::scan_quotes(rows, plan.syntax, false).ends_inside ==
-             (io::whole_records(rows, plan.syntax, std::string::npos) < rows.size()),
+  expect(formats::scan_quotes(rows, plan.syntax, false).ends_inside ==
+             (formats::whole_records(rows, plan.syntax, std::string::npos) < rows.size()),
          "the quick scan of quotes agrees with the records");
 
-  const std::string padded = rows + std::string(sorting::row_parser::padding, '\n');
+  const std::string padded = rows + std::string(sort::row_parser::padding, '\n');
   const buffer bytes = buffer::copy_of(std::as_bytes(std::span{padded}));
-  sorting::row_parser parser;
+  sort::row_parser parser;
   parser.parse(bytes.slice(0, rows.size()), plan, {});
   if (parser.found().bad_line > 0)
     throw input_error{parser.found().bad_cause};
-  const sorting::row_run run = parser.take_run();
+  const sort::row_run run = parser.take_run();
   expect(std::accumulate(run.sizes.begin(), run.sizes.end(), std::size_t{0}) == rows.size(),
          "every byte is in a row");
   expect(run.heads.size() == parser.found().rows, "every row has a key");
@@ -150,14 +150,14 @@ texts sort_table_seeds() {
   return seeds;
 }
 
-io::npy_description read_npy(const std::string& bytes) {
-  return io::read_npy_header(base::open_for_reading(as_file(bytes)).get(), "array");
+formats::npy_description read_npy(const std::string& bytes) {
+  return formats::read_npy_header(base::open_for_reading(as_file(bytes)).get(), "array");
 }
 
 void run_npy(const std::string& input) {
-  const io::npy_description found = read_npy(input);
+  const formats::npy_description found = read_npy(input);
   expect(found.data_start <= input.size(), "the data starts in the file");
-  expect(read_npy(io::npy_header("<f4", found.shape)).shape == found.shape,
+  expect(read_npy(formats::npy_header("<f4", found.shape)).shape == found.shape,
          "a shape can be written and read again");
 }
 
@@ -171,7 +171,7 @@ void repair_npy(std::string& input) {
 }
 
 texts npy_seeds() {
-  return {io::npy_header("<f4", {3}), io::npy_header(">i8", {2, 0, 70000}),
+  return {formats::npy_header("<f4", {3}), formats::npy_header(">i8", {2, 0, 70000}),
           "\x93NUMPY\2\0\x33\0\0\0{\"shape\":(2L,),'fortran_order':True,'descr':'|b1'}\n"s};
 }
 

@@ -32,7 +32,7 @@ double scored::operator[](std::string_view name) const {
 }
 
 std::string scored::text(std::string_view name) const {
-  return evolving::text_of(parameter_of(*this, name));
+  return engines::text_of(parameter_of(*this, name));
 }
 
 void evolve::describe(actor_spec& actor) const {
@@ -42,7 +42,7 @@ void evolve::describe(actor_spec& actor) const {
       actor.set(key, *optional);
   };
   actor.set("kind", "evolve")
-      .set("space", evolving::space_setting(space))
+      .set("space", engines::space_setting(space))
       .set("maximize", maximize)
       .set("algorithm", std::string{to_string(algorithm)})
       .set("islands", islands)
@@ -57,7 +57,7 @@ void evolve::describe(actor_spec& actor) const {
     actor.set("constraint", value::list(constraints.begin(), constraints.end()));
   value::list points;
   for (const std::vector<double>& point : starts)
-    points.push_back(evolving::start_setting(space, point));
+    points.push_back(engines::start_setting(space, point));
   if (!points.empty())
     actor.set("start", std::move(points));
   set_any("evaluations", evaluations);

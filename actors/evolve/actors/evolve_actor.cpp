@@ -16,7 +16,7 @@
 #include "actors/evolve/engines/status_text.hpp"
 #include "actors/job/run/run_state.hpp"
 
-namespace troupe::evolving {
+namespace troupe::engines {
 
 namespace {
 
@@ -42,8 +42,8 @@ class evolve_actor : public job_actor {
     if (!evaluators_.empty() && device().choice == device_choice::cuda)
       parameters().refuse("device", "only an expression can run on a GPU; use 'auto' or 'cpu'");
     working_ = hold();
-    posed_ = std::make_unique<problem>(parameters(), seed());
-    account_ = std::make_unique<ledger>(*posed_, parameters().has("csv"), is_read("scored"));
+    problem_ = std::make_unique<problem>(parameters(), seed());
+    log_ = std::make_unique<search_log>(*problem_, parameters().has("csv"), is_read("scored"));
     if (parameters().has("csv") && parameters().get<std::string>("csv") != "-")
       csv_ = &create_output(parameters().get<std::string>("csv"));
     on_room([this] { advance(); });
@@ -73,10 +73,10 @@ class evolve_actor : public job_actor {
 
   void set_up(const std::optional<checkpoint_reader>& saved) {
     choose_device(saved);
-    if (on_gpu_ && can_stay_on_gpu(*posed_)) {
-      engine_ = gpu_engine(*posed_, *account_, device());
+    if (on_gpu_ && can_stay_on_gpu(*problem_)) {
+      engine_ = gpu_engine(*problem_, *log_, device());
     } else {
-      auto made = std::make_unique<host_engine>(*posed_, *account_, host().workers(),
+      auto made = std::make_unique<host_engine>(*problem_, *log_, host().workers(),
                                                 on_gpu_ ? std::optional{device()} : std::nullopt);
       if (!evaluators_.empty())
         remote_ = made.get();
@@ -85,14 +85,14 @@ class evolve_actor : public job_actor {
       engine_ = std::move(made);
     }
     if (saved) {
-      account_->load(*saved);
+      log_->load(*saved);
       engine_->load(*saved);
       if (csv_ != nullptr)
         saved->load_output("csv", *csv_);
     } else {
-      write_csv(account_->header() + ",violation,failure\n");
+      write_csv(log_->header() + ",violation,failure\n");
     }
-    progress(opening_line(*posed_, engine_->algorithm(),
+    progress(opening_line(*problem_, engine_->algorithm(),
                           remote_ != nullptr ? fmt::format("on {} rank{}", evaluators_.size(),
                                                            evaluators_.size() == 1 ? "" : "s")
                           : on_gpu_          ? "on a GPU"
@@ -104,7 +104,7 @@ class evolve_actor : public job_actor {
     const device_choice choice = device().choice;
     const bool asked = choice == device_choice::cuda;
     if (!saved) {
-      on_gpu_ = asked || (choice == device_choice::automatic && prefers_gpu(*posed_));
+      on_gpu_ = asked || (choice == device_choice::automatic && prefers_gpu(*problem_));
       return;
     }
     saved->load("on_gpu", on_gpu_);
@@ -115,7 +115,7 @@ class evolve_actor : public job_actor {
     }
   }
 
-  /// The ledger and the engine belong to `work` until it has finished.
+  /// The log and the engine belong to `work` until it has finished.
   template <class Work>
   void work_aside(const Work& work) {
     busy_ = true;
@@ -136,32 +136,32 @@ class evolve_actor : public job_actor {
     if (busy_ || paused_ || !working_ || !has_room())
       return;
     if (remote_ != nullptr)
-      consult_evaluators();
-    else if (account_->ended())
+      drive_evaluators();
+    else if (log_->ended())
       finish();
     else
       work_aside([this] { engine_->run_until(clock::now() + slice_length); });
   }
 
-  void consult_evaluators() {
+  void drive_evaluators() {
     if (!remote_->breakdown().empty()) {
       clear_line();
       return run_.fail_after_checkpoint(
           fmt::format("actor '{}': {}", name(), remote_->breakdown()));
     }
-    if (account_->has_rows())
+    if (log_->has_rows())
       publish(take_items());
-    if (account_->ended() && !remote_->needs_probe())
+    if (log_->ended() && !remote_->needs_probe())
       return finish();
     if (remote_->conclude()) {
       publish(take_items());
-      if (account_->ended() || !has_room()) {
+      if (log_->ended() || !has_room()) {
         send(this, next_atom::value);
         return;
       }
     }
     // What has been sent cannot be called back, so a search with a wall time sends little ahead.
-    const std::size_t most = posed_->wall_time ? 2 * evaluators_.size() * host().workers().size()
+    const std::size_t most = problem_->wall_time ? 2 * evaluators_.size() * host().workers().size()
                                                : std::numeric_limits<std::size_t>::max();
     candidate_batch batch{remote_->propose(most)};
     if (!batch.items.empty())
@@ -177,7 +177,7 @@ class evolve_actor : public job_actor {
   }
 
   scored_items take_items() {
-    pending_rows rows = account_->take_rows();
+    pending_rows rows = log_->take_rows();
     write_csv(rows.csv);
     return {.position = rows.position,
             .scores = std::move(rows.scores),
@@ -194,21 +194,21 @@ class evolve_actor : public job_actor {
 
   void publish(scored_items items) {
     // Even a stream without items has a header.
-    if (!items.ids.empty() || (account_->ended() && items.position == 0)) {
-      items.header = account_->header();
+    if (!items.ids.empty() || (log_->ended() && items.position == 0)) {
+      items.header = log_->header();
       emit("scored", std::move(items));
     }
-    if (!account_->first_failure().empty() && !std::exchange(failure_shown_, true)) {
+    if (!log_->first_failure().empty() && !std::exchange(failure_shown_, true)) {
       clear_line();
-      warn(account_->first_failure() + "; failed evaluations rank worst");
+      warn(log_->first_failure() + "; failed evaluations rank worst");
     }
     if (remote_ == nullptr)
-      line_ = progress_line(*posed_, engine_->status(), account_->seconds());
+      line_ = progress_line(*problem_, engine_->status(), log_->seconds());
     plot_news();
   }
 
   void plot_news() {
-    const auto [evaluations, values] = account_->history();
+    const auto [evaluations, values] = log_->history();
     for (std::size_t at = 0; at < values.size(); ++at) {
       if (evaluations[at] > plotted_) {
         plotted_ = evaluations[at];
@@ -219,7 +219,7 @@ class evolve_actor : public job_actor {
 
   void save(const checkpoint_writer& out) {
     out.save("on_gpu", on_gpu_);
-    (remote_ != nullptr ? remote_->saved_account() : *account_).save(out);
+    (remote_ != nullptr ? remote_->saved_log() : *log_).save(out);
     engine_->save(out);
     if (csv_ != nullptr)
       out.save_output("csv", *csv_);
@@ -229,7 +229,7 @@ class evolve_actor : public job_actor {
     if (!working_)
       return;
     if (remote_ != nullptr)
-      line_ = progress_line(*posed_, remote_->status(), account_->seconds());
+      line_ = progress_line(*problem_, remote_->status(), log_->seconds());
     if (line_.empty())
       return;
     const double seconds = std::chrono::duration<double>{clock::now() - began_}.count();
@@ -251,14 +251,14 @@ class evolve_actor : public job_actor {
 
   void finish() {
     clear_line();
-    for (auto& [field, content] : account_->reports())
+    for (auto& [field, content] : log_->reports())
       report(field, std::move(content));
     report("algorithm", std::string{engine_->algorithm()});
     report("device", on_gpu_ ? "cuda" : "cpu");
-    if (account_->status().best.violation > 0)
+    if (log_->status().best.violation > 0)
       warn("no evaluated point meets the constraints");
     if (parameters().get<bool>("summary")) {
-      const std::string text = summary_text(*posed_, account_->status(), account_->stopped_by());
+      const std::string text = summary_text(*problem_, log_->status(), log_->stopped_by());
       // A CSV on standard output has it to itself.
       if (parameters().has("csv") && csv_ == nullptr)
         progress(text);
@@ -269,8 +269,8 @@ class evolve_actor : public job_actor {
   }
 
   jobs::run_state& run_;
-  std::unique_ptr<problem> posed_;
-  std::unique_ptr<ledger> account_;
+  std::unique_ptr<problem> problem_;
+  std::unique_ptr<search_log> log_;
   std::unique_ptr<search_engine> engine_;
   host_engine* remote_ = nullptr;  ///< The engine, if `evaluators_` are the objective.
   std::vector<caf::actor> evaluators_;
@@ -295,7 +295,7 @@ std::vector<variable> proposed_variables(const settings& given) {
 
 }  // namespace
 
-}  // namespace troupe::evolving
+}  // namespace troupe::engines
 
 namespace troupe {
 
@@ -305,15 +305,15 @@ void register_evolution_kinds() {
     register_kind(
         {.name = "evolve",
          .help = "Searches for the parameters that minimize or maximize an objective",
-         .parameters = evolving::evolve_parameters(),
+         .parameters = engines::evolve_parameters(),
          .outputs = {scored_port("scored", "Each evaluation that succeeds and is feasible")},
          .calls = {{"evaluate", "evaluate", "The objective, unless that is 'expr'", true,
-                    evolving::proposed_variables}},
+                    engines::proposed_variables}},
          .single = true,
          .gpu = true,
          .checkpoints = true,
-         .check = evolving::check_evolve,
-         .spawn = spawner<evolving::evolve_actor>});
+         .check = engines::check_evolve,
+         .spawn = spawner<engines::evolve_actor>});
   });
 }
 

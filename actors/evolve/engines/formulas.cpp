@@ -2,20 +2,20 @@
 
 #include <algorithm>
 
-namespace troupe::evolving {
+namespace troupe::engines {
 
-formulas::formulas(const problem& posed, const std::optional<device_options>& gpu) : posed_{posed} {
+formulas::formulas(const problem& spec, const std::optional<device_options>& gpu) : problem_{spec} {
   const auto take = [this](const gpu::expression::program& each) {
     interpreters_.emplace_back(each);
     work_ += each.work;
   };
-  std::ranges::for_each(posed.constraints, take);
-  if (posed.objective)
-    take(*posed.objective);
-  if (gpu && posed.objective)
-    device_.emplace(gpu::search_problem{*posed.objective, posed.constraints}, *gpu);
-  for (std::size_t at = 0; at < posed.numbers.size(); ++at) {
-    if (!posed.numbers[at].empty())
+  std::ranges::for_each(spec.constraints, take);
+  if (spec.objective)
+    take(*spec.objective);
+  if (gpu && spec.objective)
+    device_.emplace(gpu::search_problem{*spec.objective, spec.constraints}, *gpu);
+  for (std::size_t at = 0; at < spec.numbers.size(); ++at) {
+    if (!spec.numbers[at].empty())
       numeric_choices_.push_back(at);
   }
 }
@@ -26,12 +26,12 @@ void formulas::evaluate(const point_batch& points, std::span<double> values,
     return;
   std::unique_ptr<workspace> mine = borrow();
   const std::span<const double> numbers = as_numbers(points, mine->points);
-  const std::size_t constraints = posed_.constraints.size();
+  const std::size_t constraints = problem_.constraints.size();
   if (device_) {
     device_->evaluate(numbers.data(), points.dimensions, values,
                       constraints > 0 ? violations : std::span<double>{});
   } else {
-    if (posed_.objective)
+    if (problem_.objective)
       interpreters_.back().evaluate(numbers, values, mine->scratch.back());
     for (std::size_t each = 0; each < constraints; ++each) {
       mine->results.resize(points.size());
@@ -69,9 +69,9 @@ std::span<const double> formulas::as_numbers(const point_batch& points,
     double* const numbers = &copy[row * width];
     std::ranges::copy(points[row], numbers);
     for (const std::size_t at : numeric_choices_)
-      numbers[at] = posed_.numbers[at][static_cast<std::size_t>(numbers[at])];
+      numbers[at] = problem_.numbers[at][static_cast<std::size_t>(numbers[at])];
   }
   return copy;
 }
 
-}  // namespace troupe::evolving
+}  // namespace troupe::engines

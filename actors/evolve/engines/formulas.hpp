@@ -11,13 +11,13 @@
 #include "gpu/search/device_search.hpp"
 #include "gpu/expression/interpreter.hpp"
 
-namespace troupe::evolving {
+namespace troupe::engines {
 
 /// A problem's objective and constraints, as far as they are expressions.
 class formulas {
  public:
   /// With `gpu` they run there, and then one thread at a time may evaluate. Otherwise any number.
-  explicit formulas(const problem& posed, const std::optional<device_options>& gpu = {});
+  explicit formulas(const problem& spec, const std::optional<device_options>& gpu = {});
 
   /// The steps that one point takes.
   [[nodiscard]] std::uint64_t work() const { return work_; }
@@ -35,7 +35,7 @@ class formulas {
   std::unique_ptr<workspace> borrow();
   std::span<const double> as_numbers(const point_batch& points, std::vector<double>& copy) const;
 
-  const problem& posed_;
+  const problem& problem_;
   std::vector<gpu::expression::interpreter> interpreters_;  ///< The constraints come first.
   std::optional<gpu::device_evaluator> device_;
   std::vector<std::size_t> numeric_choices_;
@@ -44,4 +44,4 @@ class formulas {
   std::vector<std::unique_ptr<workspace>> idle_;
 };
 
-}  // namespace troupe::evolving
+}  // namespace troupe::engines

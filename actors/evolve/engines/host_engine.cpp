@@ -8,7 +8,7 @@
 
 #include "actors/evolve/engines/status_text.hpp"
 
-namespace troupe::evolving {
+namespace troupe::engines {
 
 namespace {
 
@@ -44,13 +44,13 @@ std::uint64_t candidate_seed(std::uint64_t seed, std::uint64_t number) {
 
 }  // namespace
 
-host_engine::host_engine(const problem& posed, ledger& account, pool& threads,
+host_engine::host_engine(const problem& spec, search_log& record, pool& threads,
                          const std::optional<device_options>& gpu)
-    : posed_{posed},
-      account_{account},
-      search_{posed.space, posed.options},
-      formulas_{posed, gpu},
-      variables_{std::make_shared<const std::vector<variable>>(posed.variables)},
+    : problem_{spec},
+      log_{record},
+      search_{spec.space, spec.options},
+      formulas_{spec, gpu},
+      variables_{std::make_shared<const std::vector<variable>>(spec.variables)},
       loop_{threads,
             search_,
             as_function(),
@@ -58,11 +58,11 @@ host_engine::host_engine(const problem& posed, ledger& account, pool& threads,
              .part_size = gpu ? 0 : part_size(formulas_.work()),
              .on_batch = [this](const point_batch& points, std::span<const double> values,
                                 std::span<const double> violations) {
-               account_.add(points, values, violations);
+               log_.add(points, values, violations);
              }}} {}
 
 search_function host_engine::as_function() {
-  if (posed_.constraints.empty()) {
+  if (problem_.constraints.empty()) {
     return [this](const point_batch& part, std::span<double> values) {
       evaluate_part(part, values, {});
     };
@@ -85,13 +85,13 @@ void host_engine::open() {
   now_.violations.assign(asked_.size(), 0);
   now_.reasons.clear();
   next_ = 0;
-  if (posed_.objective)
+  if (problem_.objective)
     return;
   // A costly objective is spared the points that cannot win, on which it may well fail.
   formulas_.evaluate(asked_, {}, now_.violations);
   for (std::size_t row = 0; row < asked_.size(); ++row) {
     now_.finished[row] = now_.violations[row] != 0 ? 1 : 0;
-    now_.values[row] = posed_.options.maximize ? -infinity : infinity;
+    now_.values[row] = problem_.options.maximize ? -infinity : infinity;
   }
 }
 
@@ -105,7 +105,7 @@ void host_engine::run_until(clock::time_point deadline) {
       open();
       loop_.step();
       settle();
-    } while (!account_.ended() && !account_.is_full() && clock::now() < deadline);
+    } while (!log_.ended() && !log_.is_full() && clock::now() < deadline);
   } catch (const slice_over&) {
     if (must_cut_short())
       cut_short();
@@ -134,14 +134,14 @@ std::vector<candidate> host_engine::propose(std::size_t most) {
   std::vector<candidate> proposed;
   const auto add = [&](std::uint64_t number, std::span<const double> point) {
     proposed.push_back({number,
-                        candidate_seed(posed_.options.seed, number),
+                        candidate_seed(problem_.options.seed, number),
                         {point.begin(), point.end()},
                         variables_});
     ++unanswered_;
   };
   if (needs_probe_) {
     if (is_idle())
-      add(account_.status().best.id, account_.status().best.x);
+      add(log_.status().best.id, log_.status().best.x);
     return proposed;
   }
   open();
@@ -155,7 +155,7 @@ std::vector<candidate> host_engine::propose(std::size_t most) {
 }
 
 void host_engine::accept(const evaluation& answer) {
-  if (needs_probe_ && !is_idle() && answer.number == account_.status().best.id)
+  if (needs_probe_ && !is_idle() && answer.number == log_.status().best.id)
     return accept_probe(answer);
   const std::uint64_t row = answer.number - asked_.first;
   if (now_.finished.empty() || row >= next_ || now_.finished[row] != 0) {
@@ -178,12 +178,12 @@ void host_engine::accept(const evaluation& answer) {
 void host_engine::accept_probe(const evaluation& answer) {
   --unanswered_;
   if (answer.failed()) {
-    const best_point& best = account_.status().best;
+    const best_point& best = log_.status().best;
     breakdown_ = fmt::format(
         "the objective no longer works: {} in a row failed, and so does the best point so far, "
         "which had given {}; {}",
         evaluations_text(failures_in_a_row_), best.value,
-        failure_text(posed_.space, best.id, best.x, answer.reason));
+        failure_text(problem_.space, best.id, best.x, answer.reason));
     return;
   }
   needs_probe_ = false;
@@ -193,7 +193,7 @@ void host_engine::accept_probe(const evaluation& answer) {
 
 void host_engine::drop_fallback() {
   fallback_.reset();
-  account_.hold_rows(false);
+  log_.hold_rows(false);
 }
 
 bool host_engine::conclude() {
@@ -204,11 +204,11 @@ bool host_engine::conclude() {
     return false;
   if (keeps_fallback_ && !now_.reasons.empty() && !fallback_) {
     fallback_.emplace(take_snapshot());
-    account_.hold_rows(true);
+    log_.hold_rows(true);
   }
   count_failed_answers();
   if (complete) {
-    account_.add(asked_, now_.values, now_.violations, now_.reasons);
+    log_.add(asked_, now_.values, now_.violations, now_.reasons);
     search_.tell(now_.values, now_.violations);
     settle();
   } else {
@@ -217,9 +217,9 @@ bool host_engine::conclude() {
   require_a_working_objective();
   // A search that resumes just before its end has no room for a long run.
   const std::uint64_t enough =
-      account_.ended() ? std::clamp<std::uint64_t>(answers_, 1, long_last_run) : long_run;
+      log_.ended() ? std::clamp<std::uint64_t>(answers_, 1, long_last_run) : long_run;
   needs_probe_ = has_working_point() && failures_in_a_row_ >= enough;
-  if (account_.ended() && !needs_probe_)
+  if (log_.ended() && !needs_probe_)
     drop_fallback();
   return true;
 }
@@ -229,7 +229,7 @@ void host_engine::count_failed_answers() {
   if (failed_answers_ == 0 && !now_.reasons.empty()) {
     const auto& [number, reason] = *now_.reasons.begin();
     first_failed_answer_ =
-        failure_text(posed_.space, number, asked_[number - asked_.first], reason);
+        failure_text(problem_.space, number, asked_[number - asked_.first], reason);
   }
   failed_answers_ += now_.reasons.size();
   for (std::size_t row = 0; row < now_.finished.size(); ++row) {
@@ -241,13 +241,13 @@ void host_engine::count_failed_answers() {
 }
 
 bool host_engine::has_working_point() const {
-  const best_point& best = account_.status().best;
+  const best_point& best = log_.status().best;
   return !best.x.empty() && !was_left_out(best.value, best.violation);
 }
 
-/// Points that were left out hide from the ledger that all the others have failed.
+/// Points that were left out hide from the log that all the others have failed.
 void host_engine::require_a_working_objective() const {
-  if (failed_answers_ >= (account_.ended() ? 1 : most_first_failures) && !has_working_point()) {
+  if (failed_answers_ >= (log_.ended() ? 1 : most_first_failures) && !has_working_point()) {
     throw error{fmt::format("all {} that met the constraints failed; {}",
                             evaluations_text(failed_answers_), first_failed_answer_)};
   }
@@ -260,33 +260,33 @@ void host_engine::settle() {
   told_.failed = search_.failures();
   told_.generations = search_.generations();
   if (!told_.best.x.empty())
-    account_.mark(told_.evaluations, told_.best.value);
-  const bool spent = told_.evaluations == posed_.options.evaluations;
-  account_.settle(told_, spent ? "budget" : search_.done() ? "exhausted" : "");
+    log_.mark(told_.evaluations, told_.best.value);
+  const bool spent = told_.evaluations == problem_.options.evaluations;
+  log_.settle(told_, spent ? "budget" : search_.done() ? "exhausted" : "");
 }
 
 /// A search ends with a result, so the wall time waits for the first evaluation that succeeds.
 bool host_engine::must_cut_short() const {
-  return account_.out_of_time() && !status().best.x.empty();
+  return log_.out_of_time() && !status().best.x.empty();
 }
 
 void host_engine::cut_short() {
   const search_status end = status();
   for (std::size_t row = 0; row < now_.finished.size(); ++row) {
     if (now_.finished[row] != 0)
-      account_.add(row_of(asked_, row), {&now_.values[row], 1}, {&now_.violations[row], 1},
+      log_.add(row_of(asked_, row), {&now_.values[row], 1}, {&now_.violations[row], 1},
                    now_.reasons);
   }
   now_.finished.clear();
-  if (end.evaluations > account_.status().evaluations)
-    account_.mark(end.evaluations, end.best.value);
-  account_.settle(end, "wall_time");
+  if (end.evaluations > log_.status().evaluations)
+    log_.mark(end.evaluations, end.best.value);
+  log_.settle(end, "wall_time");
 }
 
 search_status host_engine::status() const {
-  search_status now = account_.status();
+  search_status now = log_.status();
   best_point& best = now.best;
-  const double sign = posed_.options.maximize ? -1 : 1;
+  const double sign = problem_.options.maximize ? -1 : 1;
   for (std::size_t row = 0; row < now_.finished.size(); ++row) {
     if (now_.finished[row] == 0)
       continue;
@@ -304,7 +304,7 @@ search_status host_engine::status() const {
 }
 
 host_engine::snapshot host_engine::take_snapshot() const {
-  return {account_, search_.save(), now_, asked_.first, failed_answers_, first_failed_answer_};
+  return {log_, search_.save(), now_, asked_.first, failed_answers_, first_failed_answer_};
 }
 
 void host_engine::save(const checkpoint_writer& out) {
@@ -345,4 +345,4 @@ void host_engine::load(const checkpoint_reader& in) {
   }
 }
 
-}  // namespace troupe::evolving
+}  // namespace troupe::engines

@@ -11,7 +11,7 @@
 #include "actors/evolve/engines/formulas.hpp"
 #include "actors/evolve/engines/search_engine.hpp"
 
-namespace troupe::evolving {
+namespace troupe::engines {
 
 /// An `optimizer`, with the evaluations of its current generation that have finished.
 ///
@@ -25,7 +25,7 @@ namespace troupe::evolving {
 class host_engine : public search_engine {
  public:
   /// With `gpu`, expressions are evaluated there.
-  host_engine(const problem& posed, ledger& account, pool& threads,
+  host_engine(const problem& spec, search_log& record, pool& threads,
               const std::optional<device_options>& gpu = {});
 
   [[nodiscard]] std::string_view algorithm() const override;
@@ -34,9 +34,9 @@ class host_engine : public search_engine {
   void save(const checkpoint_writer& out) override;
   void load(const checkpoint_reader& in) override;
 
-  /// The ledger that belongs to what `save` saves.
-  [[nodiscard]] const ledger& saved_account() const {
-    return fallback_ ? fallback_->account : account_;
+  /// The log that belongs to what `save` saves.
+  [[nodiscard]] const search_log& saved_log() const {
+    return fallback_ ? fallback_->record : log_;
   }
 
   /// For a job that takes checkpoints.
@@ -74,7 +74,7 @@ class host_engine : public search_engine {
 
   /// What a checkpoint holds.
   struct snapshot {
-    ledger account;
+    search_log record;
     std::string search;
     generation current;
     std::uint64_t first = 0;  ///< The number of the generation's first evaluation.
@@ -96,8 +96,8 @@ class host_engine : public search_engine {
   [[nodiscard]] bool must_cut_short() const;
   void cut_short();
 
-  const problem& posed_;
-  ledger& account_;
+  const problem& problem_;
+  search_log& log_;
   optimizer search_;
   formulas formulas_;
   std::shared_ptr<const std::vector<variable>> variables_;
@@ -122,4 +122,4 @@ class host_engine : public search_engine {
   search_loop loop_;
 };
 
-}  // namespace troupe::evolving
+}  // namespace troupe::engines

@@ -8,7 +8,7 @@
 #include "actors/evolve/search/settings.hpp"
 #include "base/core/spelling.hpp"
 
-namespace troupe::evolving {
+namespace troupe::engines {
 
 namespace {
 
@@ -164,4 +164,4 @@ void check_evolve(const settings& given) {
   }
 }
 
-}  // namespace troupe::evolving
+}  // namespace troupe::engines

@@ -9,7 +9,7 @@
 #include "actors/evolve/engines/space_settings.hpp"
 #include "gpu/expression/program.hpp"
 
-namespace troupe::evolving {
+namespace troupe::engines {
 
 std::vector<parameter> evolve_parameters();
 
@@ -35,4 +35,4 @@ struct problem : declared_space {
 /// The `check` of the kind.
 void check_evolve(const settings& given);
 
-}  // namespace troupe::evolving
+}  // namespace troupe::engines

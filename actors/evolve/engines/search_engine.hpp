@@ -8,20 +8,20 @@
 
 #include "actors/evolve/engines/search_log.hpp"
 
-namespace troupe::evolving {
+namespace troupe::engines {
 
-/// An algorithm and its population, which writes what happens into a ledger. One thread at a time.
+/// An algorithm and its population, which writes what happens into a log. One thread at a time.
 class search_engine {
  public:
   virtual ~search_engine() = default;
 
   [[nodiscard]] virtual std::string_view algorithm() const = 0;
 
-  /// For an objective that is an expression: goes on until about `deadline`, or until the ledger
+  /// For an objective that is an expression: goes on until about `deadline`, or until the log
   /// has ended or is full. It always gets a little further.
   virtual void run_until(clock::time_point deadline) = 0;
 
-  /// The ledger's standing, and the evaluations of an unfinished generation.
+  /// The log's standing, and the evaluations of an unfinished generation.
   [[nodiscard]] virtual search_status status() const = 0;
 
   virtual void save(const checkpoint_writer& out) = 0;
@@ -29,13 +29,13 @@ class search_engine {
 };
 
 /// Whether the options leave the algorithm open, so that the population can stay on a GPU.
-bool can_stay_on_gpu(const problem& posed);
+bool can_stay_on_gpu(const problem& spec);
 
 /// Whether `auto` takes a GPU for this problem.
-bool prefers_gpu(const problem& posed);
+bool prefers_gpu(const problem& spec);
 
 /// The search whose population stays on a GPU. Throws `input_error` if there is none.
-std::unique_ptr<search_engine> gpu_engine(const problem& posed, ledger& account,
+std::unique_ptr<search_engine> gpu_engine(const problem& spec, search_log& record,
                                           const device_options& device);
 
-}  // namespace troupe::evolving
+}  // namespace troupe::engines

@@ -9,7 +9,7 @@
 #include "actors/evolve/engines/status_text.hpp"
 #include "base/formats/csv/text.hpp"
 
-namespace troupe::evolving {
+namespace troupe::engines {
 
 namespace {
 
@@ -27,17 +27,17 @@ std::string cells_of(const search_space& space, std::span<const double> point) {
     if (each.type == parameter_type::real || each.type == parameter_type::log)
       append_number(cells, point[at]);
     else
-      cells += io::as_csv_cell(each.format(point[at]));
+      cells += formats::as_csv_cell(each.format(point[at]));
   }
   return cells;
 }
 
 }  // namespace
 
-ledger::ledger(const problem& posed, bool writes_csv, bool streams)
-    : posed_{posed}, writes_csv_{writes_csv}, streams_{streams} {}
+search_log::search_log(const problem& spec, bool writes_csv, bool streams)
+    : problem_{spec}, writes_csv_{writes_csv}, streams_{streams} {}
 
-void ledger::add(const point_batch& points, std::span<const double> values,
+void search_log::add(const point_batch& points, std::span<const double> values,
                  std::span<const double> violations, const failure_reasons& reasons) {
   if (!lists_points() && !first_failure_.empty())
     return;
@@ -53,10 +53,10 @@ void ledger::add(const point_batch& points, std::span<const double> values,
     else if (failed)
       reason = std::isnan(violation) ? "a constraint is NaN" : "the score is NaN";
     if (failed && first_failure_.empty())
-      first_failure_ = failure_text(posed_.space, number, points[row], reason);
+      first_failure_ = failure_text(problem_.space, number, points[row], reason);
     if (!lists_points())
       return;
-    std::string cells = cells_of(posed_.space, points[row]);
+    std::string cells = cells_of(problem_.space, points[row]);
     if (writes_csv_) {
       std::string& csv = rows_.csv;
       csv += fmt::to_string(number) + ',';
@@ -66,7 +66,7 @@ void ledger::add(const point_batch& points, std::span<const double> values,
       csv.append(1, ',').append(cells).append(1, ',');
       if (!failed)
         append_number(csv, violation);
-      csv.append(1, ',').append(io::as_csv_cell(reason)).append(1, '\n');
+      csv.append(1, ',').append(formats::as_csv_cell(reason)).append(1, '\n');
     }
     if (streams_ && !failed && violation == 0) {
       rows_.scores.push_back(values[row]);
@@ -76,7 +76,7 @@ void ledger::add(const point_batch& points, std::span<const double> values,
   }
 }
 
-void ledger::mark(std::uint64_t evaluations, double best_value) {
+void search_log::mark(std::uint64_t evaluations, double best_value) {
   // Each entry is at least half as far again as the one before, except the last, which moves on.
   const std::size_t size = history_evaluations_.size();
   if (size < 2 || 2 * history_evaluations_[size - 1] >= 3 * history_evaluations_[size - 2]) {
@@ -87,7 +87,7 @@ void ledger::mark(std::uint64_t evaluations, double best_value) {
   history_values_.back() = best_value;
 }
 
-void ledger::settle(const search_status& now, std::string_view spent) {
+void search_log::settle(const search_status& now, std::string_view spent) {
   if (now.failed == now.evaluations) {
     if (now.failed >= most_first_failures || !spent.empty() || out_of_time())
       throw error{fmt::format("all {} so far have failed; {}", evaluations_text(now.failed),
@@ -105,54 +105,54 @@ void ledger::settle(const search_status& now, std::string_view spent) {
     stopped_by_ = "wall_time";
 }
 
-std::string_view ledger::rule_met() const {
+std::string_view search_log::rule_met() const {
   const best_point& best = status_.best;
-  if (posed_.target && best.violation == 0 &&
-      (posed_.options.maximize ? best.value >= *posed_.target : best.value <= *posed_.target))
+  if (problem_.target && best.violation == 0 &&
+      (problem_.options.maximize ? best.value >= *problem_.target : best.value <= *problem_.target))
     return "target";
-  if (posed_.stop && posed_.stop(status_))
+  if (problem_.stop && problem_.stop(status_))
     return "predicate";
-  if (posed_.stall && status_.evaluations - improved_at_ > *posed_.stall)
+  if (problem_.stall && status_.evaluations - improved_at_ > *problem_.stall)
     return "stall";
   return {};
 }
 
-bool ledger::out_of_time() const {
-  return posed_.wall_time && seconds() >= *posed_.wall_time;
+bool search_log::out_of_time() const {
+  return problem_.wall_time && seconds() >= *problem_.wall_time;
 }
 
-double ledger::seconds() const {
+double search_log::seconds() const {
   return earlier_seconds_ + std::chrono::duration<double>{clock::now() - began_}.count();
 }
 
-std::string ledger::header() const {
-  return fmt::format("evaluation,value,{}", fmt::join(posed_.space.names(), ","));
+std::string search_log::header() const {
+  return fmt::format("evaluation,value,{}", fmt::join(problem_.space.names(), ","));
 }
 
-bool ledger::is_full() const {
+bool search_log::is_full() const {
   constexpr std::size_t most_bytes = std::size_t{1} << 20;
   constexpr std::size_t bytes_per_cell = 20;
   return rows_.csv.size() >= most_bytes ||
-         rows_.ids.size() * (posed_.space.size() + 2) * bytes_per_cell >= most_bytes;
+         rows_.ids.size() * (problem_.space.size() + 2) * bytes_per_cell >= most_bytes;
 }
 
-pending_rows ledger::take_rows() {
+pending_rows search_log::take_rows() {
   if (rows_held_)
     return {.position = rows_.position};
   return std::exchange(rows_, {.position = rows_.position + rows_.ids.size()});
 }
 
-value::table ledger::reports() const {
+value::table search_log::reports() const {
   const best_point& best = status_.best;
   value::list point;
   value::table named;
   for (std::size_t at = 0; at < best.x.size(); ++at)
-    point.push_back(named[posed_.space[at].name] = reported(posed_, at, best.x[at]));
+    point.push_back(named[problem_.space[at].name] = reported(problem_, at, best.x[at]));
   value::list history;
   for (std::size_t at = 0; at < history_values_.size(); ++at)
     history.emplace_back(value::list{history_evaluations_[at], history_values_[at]});
   // A value's integers end at 2^63, so a larger seed is text, as in a job file.
-  const std::uint64_t seed = posed_.options.seed;
+  const std::uint64_t seed = problem_.options.seed;
   return {{"best_value", best.value},
           {"best_x", std::move(point)},
           {"best_parameters", std::move(named)},
@@ -162,12 +162,12 @@ value::table ledger::reports() const {
           {"failed", status_.failed},
           {"generations", status_.generations},
           {"history", std::move(history)},
-          {"maximize", posed_.options.maximize},
+          {"maximize", problem_.options.maximize},
           {"seed", std::in_range<std::int64_t>(seed) ? value{seed} : value{fmt::to_string(seed)}},
           {"stopped_by", stopped_by_}};
 }
 
-void ledger::save(const checkpoint_writer& out) const {
+void search_log::save(const checkpoint_writer& out) const {
   const best_point& best = status_.best;
   out.save("ledger", best.x, best.value, best.violation, best.id, status_.evaluations,
            status_.failed, status_.generations, stopped_by_, first_failure_, history_evaluations_,
@@ -176,7 +176,7 @@ void ledger::save(const checkpoint_writer& out) const {
   out.save("rows", rows_.csv, rows_.scores, rows_.ids, rows_.fields);
 }
 
-void ledger::load(const checkpoint_reader& in) {
+void search_log::load(const checkpoint_reader& in) {
   best_point& best = status_.best;
   in.load("ledger", best.x, best.value, best.violation, best.id, status_.evaluations,
           status_.failed, status_.generations, stopped_by_, first_failure_, history_evaluations_,
@@ -189,4 +189,4 @@ void ledger::load(const checkpoint_reader& in) {
     in.load("rows", rows_.csv, rows_.scores, rows_.ids, rows_.fields);
 }
 
-}  // namespace troupe::evolving
+}  // namespace troupe::engines

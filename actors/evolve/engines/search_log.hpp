@@ -12,7 +12,7 @@
 
 #include "actors/evolve/engines/problem.hpp"
 
-namespace troupe::evolving {
+namespace troupe::engines {
 
 using clock = std::chrono::steady_clock;
 
@@ -34,15 +34,15 @@ struct pending_rows {
 
 /// The account of a search, whatever runs it: what was evaluated, where it stands, and when it
 /// ends. One thread at a time.
-class ledger {
+class search_log {
  public:
-  ledger(const problem& posed, bool writes_csv, bool streams);
+  search_log(const problem& spec, bool writes_csv, bool streams);
 
   /// Whether `add` needs to see every point.
   [[nodiscard]] bool lists_points() const { return writes_csv_ || streams_; }
 
   /// Whether a rule may end the search at a generation that does not depend on the clock.
-  [[nodiscard]] bool may_end_early() const { return posed_.target || posed_.stall || posed_.stop; }
+  [[nodiscard]] bool may_end_early() const { return problem_.target || problem_.stall || problem_.stop; }
 
   /// Lists evaluated points. Without a reason, one whose value or violation is NaN failed for that.
   void add(const point_batch& points, std::span<const double> values,
@@ -91,7 +91,7 @@ class ledger {
  private:
   [[nodiscard]] std::string_view rule_met() const;
 
-  const problem& posed_;
+  const problem& problem_;
   bool writes_csv_;
   bool streams_;
   pending_rows rows_;
@@ -107,4 +107,4 @@ class ledger {
   double earlier_seconds_ = 0;
 };
 
-}  // namespace troupe::evolving
+}  // namespace troupe::engines

@@ -12,7 +12,7 @@
 #include "actors/job/spec/toml_text.hpp"
 #include "base/core/spelling.hpp"
 
-namespace troupe::evolving {
+namespace troupe::engines {
 
 namespace {
 
@@ -231,4 +231,4 @@ std::string text_of(const value& scalar) {
       scalar.data);
 }
 
-}  // namespace troupe::evolving
+}  // namespace troupe::engines

@@ -10,7 +10,7 @@
 
 // A search space and its points, to and from the values of a job file.
 
-namespace troupe::evolving {
+namespace troupe::engines {
 
 struct declared_space {
   search_space space;
@@ -35,4 +35,4 @@ value reported(const declared_space& declared, std::size_t index, double coordin
 /// A word as it is, or a number as the shortest digits that read back the same.
 std::string text_of(const value& scalar);
 
-}  // namespace troupe::evolving
+}  // namespace troupe::engines

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-namespace troupe::evolving {
+namespace troupe::engines {
 
 namespace {
 
@@ -28,16 +28,16 @@ std::string failure_text(const search_space& space, std::uint64_t number,
                      reason);
 }
 
-std::string opening_line(const problem& posed, std::string_view algorithm, std::string_view where) {
+std::string opening_line(const problem& spec, std::string_view algorithm, std::string_view where) {
   return fmt::format("{} over {} parameter{} with {} {}: {}, seed {}\n",
-                     posed.options.maximize ? "Maximizing" : "Minimizing", posed.space.size(),
-                     posed.space.size() == 1 ? "" : "s", algorithm, where,
-                     evaluations_text(posed.options.evaluations), posed.options.seed);
+                     spec.options.maximize ? "Maximizing" : "Minimizing", spec.space.size(),
+                     spec.space.size() == 1 ? "" : "s", algorithm, where,
+                     evaluations_text(spec.options.evaluations), spec.options.seed);
 }
 
-std::string progress_line(const problem& posed, const search_status& now, double seconds) {
+std::string progress_line(const problem& spec, const search_status& now, double seconds) {
   std::string line = fmt::format("{}/{}{}", now.evaluations,
-                                 evaluations_text(posed.options.evaluations), failed_text(now));
+                                 evaluations_text(spec.options.evaluations), failed_text(now));
   if (now.best.violation > 0)
     line += fmt::format(", constraints missed by {:.6g}", now.best.violation);
   else if (!now.best.x.empty())
@@ -45,18 +45,18 @@ std::string progress_line(const problem& posed, const search_status& now, double
   return line + fmt::format(", {:.0f} s", seconds);
 }
 
-std::string summary_text(const problem& posed, const search_status& end,
+std::string summary_text(const problem& spec, const search_status& end,
                          std::string_view stopped_by) {
   const best_point& best = end.best;
   std::string text =
       best.violation > 0
           ? fmt::format("no point met the constraints; the nearest misses them by {}\n",
                         best.violation)
-          : fmt::format("{} {}\n", posed.options.maximize ? "maximum" : "minimum", best.value);
+          : fmt::format("{} {}\n", spec.options.maximize ? "maximum" : "minimum", best.value);
   for (std::size_t at = 0; at < best.x.size(); ++at)
-    text += fmt::format("  {} = {}\n", posed.space[at].name, posed.space[at].format(best.x[at]));
+    text += fmt::format("  {} = {}\n", spec.space[at].name, spec.space[at].format(best.x[at]));
   return text + fmt::format("{}{}, seed {}, stopped by {}\n", evaluations_text(end.evaluations),
-                            failed_text(end), posed.options.seed, stopped_by);
+                            failed_text(end), spec.options.seed, stopped_by);
 }
 
-}  // namespace troupe::evolving
+}  // namespace troupe::engines

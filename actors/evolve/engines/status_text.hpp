@@ -7,7 +7,7 @@
 
 #include "actors/evolve/engines/problem.hpp"
 
-namespace troupe::evolving {
+namespace troupe::engines {
 
 /// Such as "1 evaluation".
 std::string evaluations_text(std::uint64_t count);
@@ -17,13 +17,13 @@ std::string failure_text(const search_space& space, std::uint64_t number,
                          std::span<const double> point, std::string_view reason);
 
 /// Such as "Minimizing over 2 parameters with cmaes on the CPU: 200 evaluations, seed 7".
-std::string opening_line(const problem& posed, std::string_view algorithm, std::string_view where);
+std::string opening_line(const problem& spec, std::string_view algorithm, std::string_view where);
 
 /// Such as "40/200 evaluations, 2 failed, best 0.25, 12 s".
-std::string progress_line(const problem& posed, const search_status& now, double seconds);
+std::string progress_line(const problem& spec, const search_status& now, double seconds);
 
 /// The best point, a line for each parameter, and why the search ended.
-std::string summary_text(const problem& posed, const search_status& end,
+std::string summary_text(const problem& spec, const search_status& end,
                          std::string_view stopped_by);
 
-}  // namespace troupe::evolving
+}  // namespace troupe::engines

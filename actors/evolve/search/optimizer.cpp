@@ -159,8 +159,7 @@ class optimizer::implementation {
   std::uint64_t generations = 0;
 
  private:
-  template <class Self, class Archive>
-  static void fields(Self& self, Archive& archive) {
+  static void fields(auto& self, auto& archive) {
     archive(self.best.x, self.best.value, self.best.violation, self.best.id, self.evaluations,
             self.failures, self.generations, self.best_fitness_, self.asked_, self.rows_,
             self.decoded_, self.visited_);

@@ -31,8 +31,7 @@ class visited_points {
   /// Records a point, after moving it to a new one if it was known, nearby if possible.
   void visit_new(double* genes, island_stream& random);
 
-  template <class Archive>
-  void save(Archive& archive) const {
+  void save(auto& archive) const {
     archive(order_, cursor_);
   }
 

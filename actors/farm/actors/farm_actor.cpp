@@ -46,8 +46,7 @@ struct attempt {
   double timeout = 0;
   bool journaled = false;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(farm, position, run, shell, timeout, journaled);
   }
 };
@@ -97,8 +96,8 @@ class farm_actor : public job_actor {
         is_awaited_{jobs::is_awaited(run_.plan, context.actor)} {}
 
  private:
-  /// A command that is released, and whose output is not yet with the clerk.
-  struct flight {
+  /// A command that is released, and whose output is not yet with the writer thread.
+  struct active_command {
     std::array<std::vector<spool::piece>, 2> output;
     int failures = 0;
 
@@ -108,24 +107,24 @@ class farm_actor : public job_actor {
   caf::message_handler start() override {
     working_ = hold();
     on_pause([this](const hold_token&) { pause(); }, [this] { go_on(); });
-    // The journal is all the state. The clerk's copy of the writer holds the checkpoint back.
+    // The journal is all the state. The writer thread's copy of the writer holds the checkpoint back.
     on_save([this](const checkpoint_writer& out) {
-      delegate_writing([this, out] { ledger_.sync(); });
+      delegate_writing([this, out] { recorder_.sync(); });
     });
     scheduler_.emplace(*this, used("scheduler"));
     offload(priority::high, [this] { load(); }, [this] { begin(); });
     return {[this](starting_atom, std::uint32_t position) {
               if (!paused_)
-                ledger_.started(position);
+                recorder_.started(position);
               return !paused_;
             },
             [this](output_atom, std::uint32_t position, std::string& output, std::string& errors) {
-              keep(flights_.at(position), {std::move(output), std::move(errors)});
+              keep(active_.at(position), {std::move(output), std::move(errors)});
               return true;
             },
             [this](printed_atom, std::uint32_t position) {
               --printing_;
-              ledger_.settled(position, (*agenda_)[position].result);
+              recorder_.settled(position, (*graph_)[position].result);
               advance();
             },
             [this](jobs::tick_atom) { tick(); }, [this](closed_atom) { working_.reset(); }};
@@ -138,14 +137,14 @@ class farm_actor : public job_actor {
     const bool resume = redo_failed || parameters().get<bool>("resume") || options().resume;
     std::vector<history> past;
     if (parameters().has("journal")) {
-      past = ledger_.open(parameters().get<std::string>("journal"), resume, list_.commands);
+      past = recorder_.open(parameters().get<std::string>("journal"), resume, list_.commands);
     } else if (!options().checkpoint.empty()) {
-      past = ledger_.open_in(options().checkpoint, name(), resume, resumed().has_value(),
+      past = recorder_.open_in(options().checkpoint, name(), resume, resumed().has_value(),
                              list_.commands);
     }
-    for (const std::string& line : ledger_.warnings())
+    for (const std::string& line : recorder_.warnings())
       warn(line);
-    agenda_.emplace(list_.commands, past, redo_failed);
+    graph_.emplace(list_.commands, past, redo_failed);
   }
 
   void begin() {
@@ -160,8 +159,8 @@ class farm_actor : public job_actor {
     retries_ = parameters().get<int>("retries");
     keep_order_ = parameters().get<bool>("keep_order");
     for (std::uint32_t each = 0; each < list_.commands.size(); ++each) {
-      if ((*agenda_)[each].now == agenda::state::failed && !(*agenda_)[each].resumed)
-        ledger_.settled(each, (*agenda_)[each].result);
+      if ((*graph_)[each].now == command_graph::state::failed && !(*graph_)[each].resumed)
+        recorder_.settled(each, (*graph_)[each].result);
     }
     began_ = clock::now();
     run_.send_ticks_to(address());
@@ -170,21 +169,21 @@ class farm_actor : public job_actor {
 
   void advance() {
     while (keep_order_ && next_printed_ < list_.commands.size()) {
-      const auto held = flights_.find(next_printed_);
-      const agenda::state now = (*agenda_)[next_printed_].now;
-      if (now == agenda::state::waiting || now == agenda::state::released)
+      const auto held = active_.find(next_printed_);
+      const command_graph::state now = (*graph_)[next_printed_].now;
+      if (now == command_graph::state::waiting || now == command_graph::state::released)
         break;
-      if (held != flights_.end())
+      if (held != active_.end())
         print_output(next_printed_);
       ++next_printed_;
     }
     // Counting what is being printed makes a slow reader slow the farm down.
     while (outstanding_ + printing_ < window_) {
-      const std::optional<std::uint32_t> next = agenda_->release();
+      const std::optional<std::uint32_t> next = graph_->release();
       if (!next)
         break;
       ++outstanding_;
-      flights_[*next];
+      active_[*next];
       try_command(*next);
     }
     if (outstanding_ + printing_ == 0)
@@ -194,13 +193,13 @@ class farm_actor : public job_actor {
   void try_command(std::uint32_t position) {
     const command& wanted = list_.commands[position];
     scheduler_->submit(attempt_task()({caf::actor{this}, position, wanted.run, shell_,
-                                       wanted.timeout, ledger_.is_open()}),
+                                       wanted.timeout, recorder_.is_open()}),
                        {wanted.level, wanted.cores},
                        [this, position](const attempt_result& result) {
                          if (result)
                            conclude(position, *result);
                          else if (paused_)
-                           put_off_.push_back(position);
+                           deferred_.push_back(position);
                          else
                            try_command(position);
                        });
@@ -209,13 +208,13 @@ class farm_actor : public job_actor {
   /// Any checkpoint may be the one at which the job stops and cuts off the running commands.
   void pause() {
     paused_ = true;
-    ledger_.withdraw_running();
+    recorder_.withdraw_running();
   }
 
   void go_on() {
     paused_ = false;
-    ledger_.restore_running();
-    for (const std::uint32_t position : std::exchange(put_off_, {}))
+    recorder_.restore_running();
+    for (const std::uint32_t position : std::exchange(deferred_, {}))
       try_command(position);
   }
 
@@ -228,21 +227,21 @@ class farm_actor : public job_actor {
         continue;
       delegate_writing(
           [this, line = fmt::format("{}; first seen for: {}", text,
-                                    label(list_.commands[position]))] { console_.warn(line); });
+                                    label(list_.commands[position]))] { printer_.warn(line); });
     }
-    flight& current = flights_.at(position);
+    active_command& current = active_.at(position);
     keep(current, result.rest);
     const bool again = !result.ended.succeeded() && current.failures++ < retries_;
     // A result counts only once its output is printed, or a crash could lose that output for good.
     if (!again && current.silent())
-      ledger_.settled(position, result.ended);
+      recorder_.settled(position, result.ended);
     else
-      ledger_.ended(position, result.ended);
+      recorder_.ended(position, result.ended);
     if (again) {
       const std::string line =
           fmt::format("retry {} of {} after {}: {}", current.failures, retries_,
                       describe(result.ended), label(list_.commands[position]));
-      delegate_writing([this, line] { console_.say(line); });
+      delegate_writing([this, line] { printer_.say(line); });
       for (auto& pieces : std::exchange(current.output, {})) {
         for (spool::piece& each : pieces)
           spool_.take(std::move(each));
@@ -251,15 +250,15 @@ class farm_actor : public job_actor {
     }
     --outstanding_;
     ++ran_;
-    agenda_->settle(position, result.ended);
+    graph_->settle(position, result.ended);
     if (current.silent())
-      flights_.erase(position);
+      active_.erase(position);
     else if (!keep_order_)
       print_output(position);
     advance();
   }
 
-  void keep(flight& current, output_piece piece) {
+  void keep(active_command& current, output_piece piece) {
     for (std::size_t stream = 0; stream < piece.size(); ++stream) {
       if (!piece[stream].empty())
         current.output[stream].push_back(spool_.keep(std::move(piece[stream])));
@@ -269,11 +268,11 @@ class farm_actor : public job_actor {
   void print_output(std::uint32_t position) {
     ++printing_;
     delegate_writing(
-        [this, output = std::move(flights_.extract(position).mapped().output)]() mutable {
+        [this, output = std::move(active_.extract(position).mapped().output)]() mutable {
           for (spool::piece& each : output[0])
-            console_.print_output(spool_.take(std::move(each)));
+            printer_.print_output(spool_.take(std::move(each)));
           for (spool::piece& each : output[1])
-            console_.print_errors(spool_.take(std::move(each)));
+            printer_.print_errors(spool_.take(std::move(each)));
         },
         caf::make_message(printed_atom::value, position));
   }
@@ -282,29 +281,29 @@ class farm_actor : public job_actor {
     if (closing_)
       return;
     if (ticking_.exchange(true))
-      return;  // The clerk is behind, and needs no more of these.
-    delegate_writing([this, now = where_things_stand()] {
-      ledger_.sync();
-      console_.show_progress(now);
+      return;  // The writer thread is behind, and needs no more of these.
+    delegate_writing([this, now = status()] {
+      recorder_.sync();
+      printer_.show_progress(now);
       ticking_ = false;
     });
   }
 
   void close() {
     closing_ = true;
-    const standing now = where_things_stand();
+    const farm_status now = status();
     report("succeeded", now.counts.succeeded);
     report("failed", now.counts.failed);
     report("skipped", now.counts.skipped);
     report("resumed", now.counts.resumed);
     delegate_writing(
         [this, now] {
-          ledger_.sync();
+          recorder_.sync();
           if (now.counts.failed == 0)
-            ledger_.retire();
-          if (console_.output_unterminated())
+            recorder_.retire();
+          if (printer_.output_unterminated())
             report("unterminated_output", true);
-          console_.conclude(list_, *agenda_, now);
+          printer_.conclude(list_, *graph_, now);
           if (const std::size_t failed = now.counts.failed; failed > 0 && is_awaited_) {
             throw error{fmt::format("{} command{} failed, so no actor starts after '{}'", failed,
                                     failed == 1 ? "" : "s", name())};
@@ -313,15 +312,15 @@ class farm_actor : public job_actor {
         caf::make_message(closed_atom::value));
   }
 
-  [[nodiscard]] standing where_things_stand() const {
+  [[nodiscard]] farm_status status() const {
     const std::chrono::duration<double> elapsed = clock::now() - began_;
-    return {agenda_->counts(), list_.commands.size(), ran_, elapsed.count()};
+    return {graph_->counts(), list_.commands.size(), ran_, elapsed.count()};
   }
 
-  /// Has the clerk do `work`, and then send this actor `after` unless the job has failed.
+  /// Has the writer thread do `work`, and then send this actor `after` unless the job has failed.
   void delegate_writing(std::function<void()> work, caf::message after = {}) {
     ++run_.outside_work;
-    clerk_.post([this, work = std::move(work), after = std::move(after), weak = address()] {
+    writer_.post([this, work = std::move(work), after = std::move(after), weak = address()] {
       try {
         if (!cancelled())
           work();
@@ -341,15 +340,15 @@ class farm_actor : public job_actor {
   const std::string shell_ = shell_of(parameters());
   std::set<std::string> warned_;
   command_list list_;
-  ledger ledger_;
-  std::optional<agenda> agenda_;
+  recorder recorder_;
+  std::optional<command_graph> graph_;
   std::optional<task_client> scheduler_;
   hold_token working_;
   int retries_ = 0;
   bool keep_order_ = false;
 
-  std::map<std::uint32_t, flight> flights_;
-  std::vector<std::uint32_t> put_off_;
+  std::map<std::uint32_t, active_command> active_;
+  std::vector<std::uint32_t> deferred_;
   bool paused_ = false;
   spool spool_;
   std::size_t window_ = 0;
@@ -361,8 +360,8 @@ class farm_actor : public job_actor {
   bool closing_ = false;
   std::atomic<bool> ticking_ = false;
 
-  console console_{host(), options().quiet};  // Only the clerk uses it.
-  clerk clerk_;  // Last, so that it stops before anything else is destroyed.
+  printer printer_{host(), options().quiet};  // Only the writer thread uses it.
+  writer_thread writer_;  // Last, so that it stops before anything else is destroyed.
 };
 
 }  // namespace

@@ -99,7 +99,7 @@ std::vector<parameter> farm_parameters() {
        .holds = table,
        .help = "Commands as tables of name, run, after, priority, cores and timeout",
        .list = true},
-      tables::encoding_parameter(),
+      jobs::encoding_parameter(),
       {.name = "journal", .holds = output_path, .help = "Record attempts and results in this file"},
       {.name = "resume",
        .holds = boolean,

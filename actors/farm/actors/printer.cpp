@@ -20,7 +20,7 @@ std::string clock_time(double seconds) {
 }
 
 /// Such as "40/100 done, 2 failed, 0:20 elapsed, 0:30 left".
-std::string progress_line(const standing& now) {
+std::string progress_line(const farm_status& now) {
   std::string line = fmt::format("{}/{} done", now.counts.settled(), now.total);
   if (now.counts.failed > 0)
     line += fmt::format(", {} failed", now.counts.failed);
@@ -33,7 +33,7 @@ std::string progress_line(const standing& now) {
 }
 
 /// A bar and that line, narrower than `columns` so that a terminal never wraps it.
-std::string progress_bar(const standing& now, std::size_t columns) {
+std::string progress_bar(const farm_status& now, std::size_t columns) {
   constexpr std::size_t width = 24;
   const std::size_t filled = width * now.counts.settled() / std::max<std::size_t>(now.total, 1);
   const std::string line = progress_line(now);
@@ -41,7 +41,7 @@ std::string progress_bar(const standing& now, std::size_t columns) {
   return bar.size() < columns ? bar : line.substr(0, columns - 1);
 }
 
-std::string summary_line(const standing& now) {
+std::string summary_line(const farm_status& now) {
   const auto& [succeeded, failed, skipped, resumed] = now.counts;
   return fmt::format("{} succeeded, {} failed, {} skipped in {}{}", succeeded, failed, skipped,
                      clock_time(now.seconds),
@@ -49,12 +49,12 @@ std::string summary_line(const standing& now) {
 }
 
 /// Empty for a command that neither failed nor was skipped.
-std::string failure_line(const command_list& list, const agenda& results, std::size_t position) {
-  const agenda::entry& entry = results[position];
+std::string failure_line(const command_list& list, const command_graph& results, std::size_t position) {
+  const command_graph::entry& entry = results[position];
   std::string cause;
-  if (entry.now == agenda::state::failed)
+  if (entry.now == command_graph::state::failed)
     cause = describe(entry.result) + (entry.resumed ? " in an earlier run" : "");
-  else if (entry.now == agenda::state::skipped)
+  else if (entry.now == command_graph::state::skipped)
     cause = fmt::format("skipped, since {} failed", label(list.commands[entry.blocker]));
   else
     return {};
@@ -65,27 +65,27 @@ std::string failure_line(const command_list& list, const agenda& results, std::s
 
 }  // namespace
 
-console::console(const runtime& host, bool quiet)
+printer::printer(const runtime& host, bool quiet)
     : host_{host}, quiet_{quiet}, terminal_{isatty(STDERR_FILENO) != 0} {}
 
-void console::print_output(std::string_view text) {
+void printer::print_output(std::string_view text) {
   clear_bar();
   host_.print(text);
   output_unterminated_ = text.back() != '\n';
 }
 
-void console::print_errors(std::string_view text) {
+void printer::print_errors(std::string_view text) {
   clear_bar();
   host_.log(text);
   errors_unterminated_ = text.back() != '\n';
 }
 
-void console::say(const std::string& line) {
+void printer::say(const std::string& line) {
   if (!quiet_)
     write_line(line);
 }
 
-void console::show_progress(const standing& now) {
+void printer::show_progress(const farm_status& now) {
   if (!terminal_ && now.seconds >= next_line_) {
     say(progress_line(now));
     next_line_ = now.seconds + std::min(now.seconds, 60.0);
@@ -99,7 +99,7 @@ void console::show_progress(const standing& now) {
   bar_shown_ = true;
 }
 
-void console::conclude(const command_list& list, const agenda& results, const standing& now) {
+void printer::conclude(const command_list& list, const command_graph& results, const farm_status& now) {
   for (std::size_t each = 0; each < list.commands.size(); ++each) {
     if (const std::string line = failure_line(list, results, each); !line.empty())
       write_line(line);
@@ -107,12 +107,12 @@ void console::conclude(const command_list& list, const agenda& results, const st
   say(summary_line(now));
 }
 
-void console::write_line(const std::string& line) {
+void printer::write_line(const std::string& line) {
   clear_bar();
   host_.log(fmt::format("{}{}\n", std::exchange(errors_unterminated_, false) ? "\n" : "", line));
 }
 
-void console::clear_bar() {
+void printer::clear_bar() {
   if (std::exchange(bar_shown_, false))
     host_.log("\r\033[K");
 }

@@ -10,8 +10,8 @@
 
 namespace troupe::farm {
 
-struct standing {
-  agenda::totals counts;
+struct farm_status {
+  command_graph::totals counts;
   std::size_t total = 0;
   std::size_t ran = 0;  ///< Commands that this run has finished, which set the pace.
   double seconds = 0;
@@ -19,9 +19,9 @@ struct standing {
 
 /// Shares standard output and standard error between the commands' output and the farm's own
 /// lines. Calls block while a stream is full. One thread at a time may use it.
-class console {
+class printer {
  public:
-  console(const runtime& host, bool quiet);
+  printer(const runtime& host, bool quiet);
 
   /// These two take a piece of a command's output that is not empty.
   void print_output(std::string_view text);
@@ -33,10 +33,10 @@ class console {
   void warn(const std::string& line) { write_line("troupe: warning: " + line); }
 
   /// Redraws the bar on a terminal. Elsewhere it prints a line if one is due.
-  void show_progress(const standing& now);
+  void show_progress(const farm_status& now);
 
   /// Lists the failed and skipped commands, and sums up.
-  void conclude(const command_list& list, const agenda& results, const standing& now);
+  void conclude(const command_list& list, const command_graph& results, const farm_status& now);
 
   [[nodiscard]] bool output_unterminated() const { return output_unterminated_; }
 

@@ -6,8 +6,8 @@
 
 namespace troupe::farm {
 
-struct clerk::tray {
-  /// Waits for work. Returns none once the tray is closed.
+struct writer_thread::work_queue {
+  /// Waits for work. Returns none once the queue is closed.
   std::function<void()> take() {
     std::unique_lock lock{mutex};
     changed.wait(lock, [this] { return closed || !waiting.empty(); });
@@ -24,30 +24,30 @@ struct clerk::tray {
   bool closed = false;
 };
 
-clerk::clerk()
-    : tray_{std::make_shared<tray>()}, thread_{[shared = tray_] {
+writer_thread::writer_thread()
+    : queue_{std::make_shared<work_queue>()}, thread_{[shared = queue_] {
         while (const std::function<void()> work = shared->take())
           work();
       }} {}
 
-clerk::~clerk() {
+writer_thread::~writer_thread() {
   {
-    const std::lock_guard lock{tray_->mutex};
-    tray_->closed = true;
+    const std::lock_guard lock{queue_->mutex};
+    queue_->closed = true;
   }
-  tray_->changed.notify_one();
+  queue_->changed.notify_one();
   if (thread_.get_id() == std::this_thread::get_id())
     thread_.detach();
   else
     thread_.join();
 }
 
-void clerk::post(std::function<void()> work) {
+void writer_thread::post(std::function<void()> work) {
   {
-    const std::lock_guard lock{tray_->mutex};
-    tray_->waiting.push_back(std::move(work));
+    const std::lock_guard lock{queue_->mutex};
+    queue_->waiting.push_back(std::move(work));
   }
-  tray_->changed.notify_one();
+  queue_->changed.notify_one();
 }
 
 }  // namespace troupe::farm

@@ -8,22 +8,22 @@ namespace troupe::farm {
 
 /// A thread that does slow writes in order. The pool will not do: commands may hold all its slots
 /// for hours.
-class clerk {
+class writer_thread {
  public:
-  clerk();
-  clerk(const clerk&) = delete;
-  clerk& operator=(const clerk&) = delete;
+  writer_thread();
+  writer_thread(const writer_thread&) = delete;
+  writer_thread& operator=(const writer_thread&) = delete;
 
-  /// Drops the work that has not begun. The clerk's own work may cause this call.
-  ~clerk();
+  /// Drops the work that has not begun. The writer thread's own work may cause this call.
+  ~writer_thread();
 
   /// `work` must not throw.
   void post(std::function<void()> work);
 
  private:
-  struct tray;
+  struct work_queue;
 
-  std::shared_ptr<tray> tray_;
+  std::shared_ptr<work_queue> queue_;
   std::thread thread_;
 };
 

@@ -47,8 +47,7 @@ struct outcome {
 
   [[nodiscard]] bool succeeded() const { return why == cause::exited && code == 0; }
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(why, code);
   }
 };

@@ -30,7 +30,7 @@ std::string_view trimmed(std::string_view line) {
 }  // namespace
 
 void read_lines(const std::string& path, const text_reading& how, const line_handler& each) {
-  io::byte_source source{path, how.encoding};
+  formats::byte_source source{path, how.encoding};
   place where{source.name()};
   const auto refuse_size = [&] {
     throw input_error{where, fmt::format("the file has over {} GiB of text", most_text >> 30)};
@@ -95,7 +95,7 @@ command_list read_commands(const std::string& path, const command& defaults,
     texts += run;
     lines_and_sizes.emplace_back(where.line, run.size());
   });
-  command_list list{io::display_name(path), std::vector(lines_and_sizes.size(), defaults)};
+  command_list list{formats::display_name(path), std::vector(lines_and_sizes.size(), defaults)};
   std::size_t start = 0;
   for (auto made = list.commands.begin(); const auto& [line, size] : lines_and_sizes) {
     made->line = line;

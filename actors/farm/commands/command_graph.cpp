@@ -12,7 +12,7 @@ std::uint32_t take_first(std::deque<std::uint32_t>& queue) {
 
 }  // namespace
 
-agenda::agenda(const std::vector<command>& commands, const std::vector<history>& past,
+command_graph::command_graph(const std::vector<command>& commands, const std::vector<history>& past,
                bool redo_failed)
     : commands_{commands}, entries_(commands.size()) {
   for (std::size_t each = 0; each < past.size(); ++each) {
@@ -41,7 +41,7 @@ agenda::agenda(const std::vector<command>& commands, const std::vector<history>&
   }
 }
 
-std::optional<std::uint32_t> agenda::release() {
+std::optional<std::uint32_t> command_graph::release() {
   std::optional<std::uint32_t> next;
   if (!suspects_.empty() && !suspect_out_) {
     suspect_out_ = true;
@@ -56,7 +56,7 @@ std::optional<std::uint32_t> agenda::release() {
   return next;
 }
 
-void agenda::settle(std::uint32_t position, const outcome& result) {
+void command_graph::settle(std::uint32_t position, const outcome& result) {
   entry& settled = entries_[position];
   settled.result = result;
   settled.now = result.succeeded() ? state::succeeded : state::failed;
@@ -65,12 +65,12 @@ void agenda::settle(std::uint32_t position, const outcome& result) {
   propagate(position);
 }
 
-void agenda::make_ready(std::uint32_t position) {
+void command_graph::make_ready(std::uint32_t position) {
   const auto level = static_cast<std::size_t>(commands_[position].level);
   (entries_[position].suspect ? suspects_ : ready_[level]).push_back(position);
 }
 
-void agenda::propagate(std::uint32_t position) {
+void command_graph::propagate(std::uint32_t position) {
   if (entries_[position].now == state::succeeded) {
     ++counts_.succeeded;
     for (const std::uint32_t each : entries_[position].dependents) {

@@ -14,7 +14,7 @@ namespace troupe::farm {
 inline constexpr int most_lost_attempts = 3;
 
 /// Which commands may run next, and what became of the others.
-class agenda {
+class command_graph {
  public:
   enum class state : std::uint8_t { waiting, released, succeeded, failed, skipped };
 
@@ -38,7 +38,7 @@ class agenda {
   };
 
   /// `commands` has no cycle and outlives this. `past` is empty or has one item for each command.
-  agenda(const std::vector<command>& commands, const std::vector<history>& past, bool redo_failed);
+  command_graph(const std::vector<command>& commands, const std::vector<history>& past, bool redo_failed);
 
   /// The ready command of the highest priority that has waited longest. Suspects go one at a time,
   /// so that the one that kills its rank does not take another with it.

@@ -19,7 +19,7 @@ std::vector<std::string> read_values(const std::string& path, const text_reading
       values.emplace_back(line);
   });
   if (values.empty())
-    throw input_error{{io::display_name(path)}, "has no values"};
+    throw input_error{{formats::display_name(path)}, "has no values"};
   return values;
 }
 

@@ -18,7 +18,7 @@ std::string retired_name(const std::string& path) {
 
 }  // namespace
 
-std::vector<history> ledger::open(const std::string& path, bool resume,
+std::vector<history> recorder::open(const std::string& path, bool resume,
                                   const std::vector<command>& commands) {
   journal& opened = journal_.emplace(path, resume);
   warnings_ = opened.warnings();
@@ -37,7 +37,7 @@ std::vector<history> ledger::open(const std::string& path, bool resume,
   return past;
 }
 
-std::vector<history> ledger::open_in(const std::string& folder, const std::string& actor,
+std::vector<history> recorder::open_in(const std::string& folder, const std::string& actor,
                                      bool resume, bool saved,
                                      const std::vector<command>& commands) {
   path_in_folder_ = fmt::format("{}/{}{}", folder, actor, jobs::checkpoint_folder::journal_suffix);
@@ -50,7 +50,7 @@ std::vector<history> ledger::open_in(const std::string& folder, const std::strin
   return open(path_in_folder_, resume && !first_run, commands);
 }
 
-void ledger::started(std::uint32_t position) {
+void recorder::started(std::uint32_t position) {
   if (!journal_)
     return;
   journal_->started(keys_[position]);
@@ -58,7 +58,7 @@ void ledger::started(std::uint32_t position) {
   unsynced_ = true;
 }
 
-void ledger::ended(std::uint32_t position, const outcome& how) {
+void recorder::ended(std::uint32_t position, const outcome& how) {
   if (!journal_)
     return;
   journal_->ended(keys_[position], how);
@@ -66,7 +66,7 @@ void ledger::ended(std::uint32_t position, const outcome& how) {
   unsynced_ = true;
 }
 
-void ledger::settled(std::uint32_t position, const outcome& how) {
+void recorder::settled(std::uint32_t position, const outcome& how) {
   if (!journal_)
     return;
   journal_->settled(keys_[position], how);
@@ -74,7 +74,7 @@ void ledger::settled(std::uint32_t position, const outcome& how) {
   unsynced_ = true;
 }
 
-void ledger::withdraw_running() {
+void recorder::withdraw_running() {
   if (!journal_)
     return;
   for (const std::uint32_t position : running_)
@@ -82,17 +82,17 @@ void ledger::withdraw_running() {
   unsynced_ = true;
 }
 
-void ledger::restore_running() {
+void recorder::restore_running() {
   for (const std::uint32_t position : std::exchange(running_, {}))
     started(position);
 }
 
-void ledger::sync() {
+void recorder::sync() {
   if (journal_ && unsynced_.exchange(false))
     journal_->sync();
 }
 
-void ledger::retire() const {
+void recorder::retire() const {
   if (!path_in_folder_.empty() &&
       std::rename(path_in_folder_.c_str(), retired_name(path_in_folder_).c_str()) != 0)
     throw error{base::describe_errno(path_in_folder_, "rename")};

@@ -12,7 +12,7 @@ namespace troupe::farm {
 
 /// One run's use of a journal, in which commands go by their position in the list. Without a
 /// journal, it records nothing. Calls throw `error`.
-class ledger {
+class recorder {
  public:
   /// Opens the journal at `path`. Returns what it says about each command.
   std::vector<history> open(const std::string& path, bool resume,

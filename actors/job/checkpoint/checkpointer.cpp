@@ -52,7 +52,7 @@ bool checkpointer::take(const local_actors& actors, bool stopping) {
       caf::anon_send(actor, order);
   };
   await(actors, [&](std::size_t index) { caf::anon_send(actors.at(index), rest_order::pause); });
-  const std::vector<int> closing = meet(run_.host, run_.closing ? 1 : 0);
+  const std::vector<int> closing = gather_or_fail(run_.host, run_.closing ? 1 : 0);
   if (std::ranges::count(closing, 1) > 0) {
     tell_all(rest_order::go_on);
     return false;
@@ -92,7 +92,7 @@ manifest checkpointer::save(const local_actors& actors) {
   } catch (const std::exception&) {
     run_.host.fail(failure::current());
   }
-  for (auto& theirs : meet(run_.host, mine)) {
+  for (auto& theirs : gather_or_fail(run_.host, mine)) {
     for (auto& [name, sections] : theirs) {
       next.actors[name].merge(sections);
       if (!sections.empty()) {
@@ -110,7 +110,7 @@ void checkpointer::await(const local_actors& actors,
   run_.awaited = actors.size();
   for (const auto& [index, actor] : actors)
     start(index);
-  stuck_watch{run_, actors}.wait_until([this] { return run_.awaited == 0; });
+  deadlock_detector{run_, actors}.wait_until([this] { return run_.awaited == 0; });
 }
 
 void checkpointer::discard() {

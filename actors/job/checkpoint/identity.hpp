@@ -18,8 +18,7 @@ struct input_identity {
   std::int64_t modified = 0;              ///< In nanoseconds since 1970.
   std::optional<std::uint64_t> checksum;  ///< Missing if the checkpoint came before it was ready.
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(path, size, modified, checksum);
   }
 };
@@ -29,8 +28,7 @@ struct job_identity {
   std::map<std::string, std::string> settings;  ///< As TOML values, by dotted key.
   std::vector<input_identity> inputs;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(settings, inputs);
   }
 };

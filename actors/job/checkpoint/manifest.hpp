@@ -18,8 +18,7 @@ struct section {
   std::vector<std::uint64_t> sizes;
   std::uint64_t checksum = 0;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(file, offset, sizes, checksum);
   }
 };
@@ -37,8 +36,7 @@ struct manifest {
   /// Throws `input_error`, which names `path`.
   static manifest decode(std::span<const std::byte> bytes, const std::string& path);
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(serial, identity, actors);
   }
 };

@@ -21,8 +21,7 @@ struct rank_summary {
   std::uint64_t tasks = 0;
   std::uint64_t dropped = 0;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(threads, busy, peers, curves, tasks, dropped);
   }
 };

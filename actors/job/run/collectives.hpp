@@ -9,7 +9,7 @@ namespace troupe::jobs {
 /// Collective. Like `all_gather`, but if the job has failed on any rank, all throw. By then each
 /// knows of that failure, so this exception is not taken for its cause.
 template <class T>
-std::vector<T> meet(runtime& host, const T& mine) {
+std::vector<T> gather_or_fail(runtime& host, const T& mine) {
   cluster::node& node = cluster::node::of(host);
   std::vector<T> all;
   for (auto& [failed, theirs] : host.all_gather(std::pair{node.interrupted().load(), mine})) {

@@ -12,19 +12,19 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto between_meetings = 1s;
+constexpr auto between_exchanges = 1s;
 constexpr auto between_ticks = 250ms;
 
 /// A signal handler can set a flag but wake nobody.
-constexpr std::chrono::duration<double> between_glances = 20ms;
+constexpr std::chrono::duration<double> between_polls = 20ms;
 
 }  // namespace
 
-void overseer::watch(const checkpointer::local_actors& actors) {
-  stuck_watch stuck{run_, actors};
+void coordinator::watch(const checkpointer::local_actors& actors) {
+  deadlock_detector stuck{run_, actors};
   for (bool last_chance = false;;) {
-    rest(last_chance, !stuck.is_suspicious());
-    const pulse all = consult(stuck);
+    wait_for_event(last_chance, !stuck.is_suspicious());
+    const rank_status all = exchange_status(stuck);
     if (all.done)
       return;
     const bool stopping = all.stopping();
@@ -45,7 +45,7 @@ void overseer::watch(const checkpointer::local_actors& actors) {
   }
 }
 
-overseer::pulse overseer::feel() const {
+coordinator::rank_status coordinator::local_status() const {
   const job_options& options = run_.options;
   const clock::time_point now = clock::now();
   std::unique_lock lock{run_.mutex};
@@ -60,18 +60,18 @@ overseer::pulse overseer::feel() const {
       .holding_up = order_.holding_up()};
 }
 
-void overseer::rest(bool only_for_the_end, bool ticking) {
+void coordinator::wait_for_event(bool only_for_the_end, bool ticking) {
   cluster::node& node = cluster::node::of(run_.host);
-  const clock::time_point meeting = clock::now() + between_meetings;
-  const auto glance = std::min(between_glances, between_checkpoints_);
-  const bool glances =
+  const clock::time_point next_exchange = clock::now() + between_exchanges;
+  const auto poll_interval = std::min(between_polls, between_checkpoints_);
+  const bool must_poll =
       checkpoints_ != nullptr || run_.options.time_limit || run_.options.stop != nullptr;
   const auto is_over = [&] {
     return run_.unfinished == 0 || node.interrupted() ||
-           order_.holding_up().size() < told_holding_up_.size();
+           order_.holding_up().size() < last_holding_up_.size();
   };
-  while (!node.wait(is_over, glances ? glance : between_ticks) && clock::now() < meeting) {
-    const pulse mine = feel();
+  while (!node.wait(is_over, must_poll ? poll_interval : between_ticks) && clock::now() < next_exchange) {
+    const rank_status mine = local_status();
     if (!only_for_the_end && (mine.checkpoint_due || mine.stopping()))
       return;
     if (ticking && clock::now() - last_tick_ >= between_ticks) {
@@ -81,7 +81,7 @@ void overseer::rest(bool only_for_the_end, bool ticking) {
   }
 }
 
-void overseer::send_ticks() const {
+void coordinator::send_ticks() const {
   std::unique_lock lock{run_.mutex};
   const std::vector<caf::actor_addr> ticked = run_.ticked;
   lock.unlock();
@@ -89,12 +89,12 @@ void overseer::send_ticks() const {
     caf::anon_send(caf::actor_cast<caf::actor>(each), tick_atom::value);
 }
 
-overseer::pulse overseer::consult(stuck_watch& stuck) {
-  const pulse mine = feel();
-  told_holding_up_ = mine.holding_up;
-  pulse all{.done = true};
-  std::vector<stuck_watch::reading> readings;
-  for (const auto& [each, reading] : meet(run_.host, std::pair{mine, stuck.read()})) {
+coordinator::rank_status coordinator::exchange_status(deadlock_detector& stuck) {
+  const rank_status mine = local_status();
+  last_holding_up_ = mine.holding_up;
+  rank_status all{.done = true};
+  std::vector<deadlock_detector::reading> readings;
+  for (const auto& [each, reading] : gather_or_fail(run_.host, std::pair{mine, stuck.read()})) {
     readings.push_back(reading);
     all.done &= each.done;
     all.checkpoint_due |= each.checkpoint_due;
@@ -109,7 +109,7 @@ overseer::pulse overseer::consult(stuck_watch& stuck) {
   return all;
 }
 
-void overseer::stop(const pulse& cause) const {
+void coordinator::stop(const rank_status& cause) const {
   const bool saved = checkpoints_ != nullptr && checkpoints_->has_checkpoint();
   const std::string advice =
       saved ? "; --resume goes on from the checkpoint in " + run_.options.checkpoint : "";

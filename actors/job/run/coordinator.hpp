@@ -13,10 +13,10 @@ namespace troupe::jobs {
 /// What each rank's calling thread does while a job runs. The ranks meet about once a second, and
 /// as soon as they are done, to agree on checkpoints, on starting and stopping, and on whether the
 /// job is stuck.
-class overseer {
+class coordinator {
  public:
   /// `checkpoints` is null for a job without them.
-  overseer(run_state& run, starter& order, checkpointer* checkpoints)
+  coordinator(run_state& run, starter& order, checkpointer* checkpoints)
       : run_{run}, order_{order}, checkpoints_{checkpoints} {}
 
   /// Collective. Returns when all actors are done. Throws `stopped`, or `error` if the job has
@@ -26,7 +26,7 @@ class overseer {
  private:
   using clock = std::chrono::steady_clock;
 
-  struct pulse {
+  struct rank_status {
     bool done = false;
     bool checkpoint_due = false;
     bool out_of_time = false;
@@ -38,22 +38,21 @@ class overseer {
       return out_of_time || asked_to_stop || !pending_failure.empty();
     }
 
-    template <class Archive>
-    void serialize(Archive& archive) {
+    void serialize(auto& archive) {
       archive(done, checkpoint_due, out_of_time, asked_to_stop, pending_failure, holding_up);
     }
   };
 
-  [[nodiscard]] pulse feel() const;
-  void rest(bool only_for_the_end, bool ticking);
+  [[nodiscard]] rank_status local_status() const;
+  void wait_for_event(bool only_for_the_end, bool ticking);
   void send_ticks() const;
-  [[nodiscard]] pulse consult(stuck_watch& stuck);
-  [[noreturn]] void stop(const pulse& cause) const;
+  [[nodiscard]] rank_status exchange_status(deadlock_detector& stuck);
+  [[noreturn]] void stop(const rank_status& cause) const;
 
   run_state& run_;
   starter& order_;
   checkpointer* checkpoints_;
-  std::set<std::size_t> told_holding_up_ = order_.holding_up();
+  std::set<std::size_t> last_holding_up_ = order_.holding_up();
   clock::time_point started_ = clock::now();
   clock::time_point last_checkpoint_ = started_;
   clock::time_point last_tick_ = started_;

@@ -26,7 +26,7 @@ std::string name_ranks(const std::vector<int>& ranks) {
 
 }  // namespace
 
-stuck_watch::reading stuck_watch::read() {
+deadlock_detector::reading deadlock_detector::read() {
   const clock::time_point now = clock::now();
   const std::chrono::duration<double> step = now - std::exchange(last_reading_, now);
   const bool working = run_.outside_work > 0;
@@ -35,7 +35,7 @@ stuck_watch::reading stuck_watch::read() {
   return {activity, std::min(step, longest_step).count()};
 }
 
-void stuck_watch::judge(const std::vector<reading>& all) {
+void deadlock_detector::judge(const std::vector<reading>& all) {
   cluster::activity total;
   for (const reading& each : all)
     total.add(each.activity);
@@ -55,13 +55,13 @@ void stuck_watch::judge(const std::vector<reading>& all) {
   }
 }
 
-void stuck_watch::wait_until(const std::function<bool()>& done) {
+void deadlock_detector::wait_until(const std::function<bool()>& done) {
   cluster::node& node = cluster::node::of(run_.host);
   for (;;) {
     node.wait([&] { return done() || node.interrupted(); }, 1s);
     bool all_done = true;
     std::vector<reading> all;
-    for (const auto& [is_done, theirs] : meet(run_.host, std::pair{done(), read()})) {
+    for (const auto& [is_done, theirs] : gather_or_fail(run_.host, std::pair{done(), read()})) {
       all_done &= is_done;
       all.push_back(theirs);
     }
@@ -71,14 +71,14 @@ void stuck_watch::wait_until(const std::function<bool()>& done) {
   }
 }
 
-std::map<std::size_t, std::string> stuck_watch::ask_actors() const {
-  struct tray {
+std::map<std::size_t, std::string> deadlock_detector::ask_actors() const {
+  struct replies {
     std::mutex mutex;
     std::map<std::size_t, std::string> answers;
     std::atomic<std::size_t> count{0};
   };
   cluster::node& node = cluster::node::of(run_.host);
-  const auto shared = std::make_shared<tray>();
+  const auto shared = std::make_shared<replies>();
   std::unique_lock run_lock{run_.mutex};
   for (const std::size_t index : run_.waiting) {
     std::vector<std::string_view> names;
@@ -107,10 +107,10 @@ std::map<std::size_t, std::string> stuck_watch::ask_actors() const {
 }
 
 /// Collective. Instances that wait for the same share a line.
-std::string stuck_watch::describe_waits() const {
+std::string deadlock_detector::describe_waits() const {
   std::map<std::pair<std::size_t, std::string>, std::vector<int>> lines;
   int rank = 0;
-  for (const auto& theirs : meet(run_.host, ask_actors())) {
+  for (const auto& theirs : gather_or_fail(run_.host, ask_actors())) {
     for (const auto& [actor, waits] : theirs)
       if (!waits.empty())
         lines[{actor, waits}].push_back(rank);

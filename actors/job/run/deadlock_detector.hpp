@@ -12,21 +12,20 @@ namespace troupe::jobs {
 
 /// Fails a job in which nothing has happened for the stall timeout and nothing is going to, and
 /// says what each actor waits for.
-class stuck_watch {
+class deadlock_detector {
  public:
   /// What a rank brings to a meeting.
   struct reading {
     cluster::activity activity;
     double seconds = 0;  ///< Since its last reading.
 
-    template <class Archive>
-    void serialize(Archive& archive) {
+    void serialize(auto& archive) {
       archive(activity, seconds);
     }
   };
 
   /// `actors` are this rank's instances, by their positions in the plan.
-  stuck_watch(run_state& run, const std::map<std::size_t, caf::actor>& actors)
+  deadlock_detector(run_state& run, const std::map<std::size_t, caf::actor>& actors)
       : run_{run}, actors_{actors} {}
 
   reading read();

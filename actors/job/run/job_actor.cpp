@@ -22,7 +22,7 @@ const char* job_actor::name() const {
 caf::behavior job_actor::make_behavior() {
   // Actors of other ranks may start first, and their messages wait.
   set_default_handler(caf::skip);
-  return {[this](jobs::cast& everyone) {
+  return {[this](jobs::directory& everyone) {
     wiring_ = std::make_unique<wiring>(*this, std::move(everyone));
     set_default_handler(
         [](caf::scheduled_actor*, caf::message_view& unknown) -> caf::result<caf::message> {

@@ -63,7 +63,7 @@ class run_state {
 using tick_atom = caf::atom_constant<caf::atom("job_tick")>;
 
 /// The first message that each actor handles: every instance of every actor, in the plan's order.
-struct cast {
+struct directory {
   std::vector<std::vector<caf::actor>> instances;
 };
 
@@ -75,6 +75,6 @@ struct save_order {
 
 }  // namespace troupe::jobs
 
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::cast)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::directory)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::rest_order)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::save_order)

@@ -97,7 +97,7 @@ class runner {
   void perform() {
     // A gathered actor that no other rank watches would keep its memory until the next run.
     const auto by_rank = host_.size() > 1 ? host_.all_gather(local_) : std::vector{local_};
-    jobs::cast everyone;
+    jobs::directory everyone;
     for (std::size_t actor = 0; actor < run_->plan.size(); ++actor) {
       auto& instances = everyone.instances.emplace_back();
       for (const int rank : run_->plan[actor].ranks)
@@ -105,7 +105,7 @@ class runner {
     }
     try {
       jobs::starter order{*run_, local_, std::move(everyone)};
-      jobs::overseer{*run_, order, checkpoints_ ? &*checkpoints_ : nullptr}.watch(local_);
+      jobs::coordinator{*run_, order, checkpoints_ ? &*checkpoints_ : nullptr}.watch(local_);
     } catch (const std::exception&) {
       node_.fail(failure::current());
       stop_actors();

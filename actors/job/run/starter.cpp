@@ -8,7 +8,7 @@
 
 namespace troupe::jobs {
 
-starter::starter(run_state& run, const std::map<std::size_t, caf::actor>& local, cast everyone)
+starter::starter(run_state& run, const std::map<std::size_t, caf::actor>& local, directory everyone)
     : run_{run}, local_{local}, everyone_{std::move(everyone)} {
   for (std::size_t actor = 0; actor < run.plan.size(); ++actor) {
     if (run.plan[actor].after.empty())

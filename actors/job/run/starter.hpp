@@ -12,7 +12,7 @@ namespace troupe::jobs {
 class starter {
  public:
   /// Starts those that wait for nothing. `local` has the instances by their positions in the plan.
-  starter(run_state& run, const std::map<std::size_t, caf::actor>& local, cast everyone);
+  starter(run_state& run, const std::map<std::size_t, caf::actor>& local, directory everyone);
 
   [[nodiscard]] bool all_started() const { return waiting_.empty(); }
 
@@ -28,7 +28,7 @@ class starter {
 
   run_state& run_;
   const std::map<std::size_t, caf::actor>& local_;
-  cast everyone_;
+  directory everyone_;
   std::set<std::size_t> waiting_;  // On any rank.
 };
 

@@ -33,11 +33,11 @@ std::size_t index_of(const std::vector<port>& ports, std::string_view name,
 
 }  // namespace
 
-job_actor::wiring::wiring(job_actor& self, jobs::cast everyone)
+job_actor::wiring::wiring(job_actor& self, jobs::directory everyone)
     : self_{self},
       run_{*self.context_.run},
       planned_{run_.plan[self.context_.actor]},
-      cast_{std::move(everyone)},
+      directory_{std::move(everyone)},
       inputs_(planned_.inputs.size()),
       outputs_(planned_.type->outputs.size()) {
   for (std::size_t port = 0; port < inputs_.size(); ++port)
@@ -98,8 +98,8 @@ caf::message_handler job_actor::wiring::handlers() {
         advance();
       },
       [this](const jobs::wait_query& query) { query.answer(describe_waits()); },
-      [this](jobs::nudge) {
-        nudged_ = false;
+      [this](jobs::recheck) {
+        recheck_sent_ = false;
         advance();
       },
   };
@@ -153,8 +153,8 @@ void job_actor::wiring::advance() {
 void job_actor::wiring::generate() {
   for (int batches = 0; !generators_.empty() && has_room(); ++batches) {
     if (batches == batches_per_turn) {
-      if (!std::exchange(nudged_, true))
-        self_.send(&self_, jobs::nudge{});
+      if (!std::exchange(recheck_sent_, true))
+        self_.send(&self_, jobs::recheck{});
       return;
     }
     std::function<bool()> step = std::move(generators_.front());
@@ -320,8 +320,8 @@ void job_actor::wiring::push(std::string_view name, std::type_index record,
 
 void job_actor::wiring::drive(std::function<bool()> step) {
   generators_.push_back(std::move(step));
-  if (!std::exchange(nudged_, true))
-    self_.send(&self_, jobs::nudge{});
+  if (!std::exchange(recheck_sent_, true))
+    self_.send(&self_, jobs::recheck{});
 }
 
 job_actor::hold_token job_actor::wiring::token_for(const counter& count) {
@@ -329,7 +329,7 @@ job_actor::hold_token job_actor::wiring::token_for(const counter& count) {
   return {count.get(), [holds = count, owner = self_.address()](void*) {
             const auto actor = caf::actor_cast<caf::actor>(owner);
             if (--*holds == 0 && actor)
-              caf::anon_send(actor, jobs::nudge{});
+              caf::anon_send(actor, jobs::recheck{});
           }};
 }
 

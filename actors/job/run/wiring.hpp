@@ -18,14 +18,14 @@ struct continuation {
 };
 
 /// Makes an actor look at its streams and holds again.
-struct nudge {};
+struct recheck {};
 
 }  // namespace jobs
 
 /// The streams of one job actor, and the rules for when it is at rest and when it is done.
 class job_actor::wiring {
  public:
-  wiring(job_actor& self, jobs::cast everyone);
+  wiring(job_actor& self, jobs::directory everyone);
 
   /// The handlers behind ports and offloaded work.
   caf::message_handler handlers();
@@ -34,7 +34,7 @@ class job_actor::wiring {
   void advance();
 
   [[nodiscard]] const std::vector<caf::actor>& instances_of(std::size_t actor) const {
-    return cast_.instances[actor];
+    return directory_.instances[actor];
   }
   [[nodiscard]] std::size_t input_index(std::string_view name) const;
   [[nodiscard]] bool is_read(std::string_view name) const;
@@ -101,7 +101,7 @@ class job_actor::wiring {
   job_actor& self_;
   jobs::run_state& run_;
   const jobs::planned_actor& planned_;
-  jobs::cast cast_;
+  jobs::directory directory_;
   std::vector<input> inputs_;
   std::vector<std::vector<edge>> outputs_;
   std::vector<caf::response_promise> owed_credit_;
@@ -119,11 +119,11 @@ class job_actor::wiring {
   std::function<void()> on_go_on_;
 
   bool was_full_ = false;
-  bool nudged_ = false;
+  bool recheck_sent_ = false;
   bool done_ = false;
 };
 
 }  // namespace troupe
 
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::continuation)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::nudge)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::recheck)

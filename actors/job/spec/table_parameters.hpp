@@ -10,7 +10,7 @@
 
 #include "base/formats/csv/dialect.hpp"
 
-namespace troupe::tables {
+namespace troupe::jobs {
 
 inline std::vector<parameter> dialect_parameters() {
   return {{.name = "header",
@@ -32,8 +32,8 @@ inline parameter encoding_parameter() {
 }
 
 /// What the `dialect_parameters` settle. Throws `input_error`.
-inline io::csv_options options_from(const settings& given) {
-  io::csv_options options;
+inline formats::csv_options options_from(const settings& given) {
+  formats::csv_options options;
   if (given.has("header"))
     options.header = given.get<std::uint64_t>("header");
   if (given.has("decimal"))
@@ -41,11 +41,11 @@ inline io::csv_options options_from(const settings& given) {
   options.quotes = !given.has("quote") || given.get<std::string>("quote") != "none";
   try {
     if (given.has("delimiter"))
-      options.delimiter = io::delimiter_named(given.get<std::string>("delimiter"));
+      options.delimiter = formats::delimiter_named(given.get<std::string>("delimiter"));
   } catch (const input_error& mistake) {
     given.refuse("delimiter", mistake.what());
   }
   return options;
 }
 
-}  // namespace troupe::tables
+}  // namespace troupe::jobs

@@ -39,12 +39,12 @@ class broker_actor : public job_actor {
   caf::message_handler start() override {
     running_ = hold();
     learners_ = used("learner");
-    on_batch<io::example_batch>("examples",
-                                [this](io::example_batch batch) { accept(std::move(batch)); });
+    on_batch<formats::example_batch>("examples",
+                                [this](formats::example_batch batch) { accept(std::move(batch)); });
     on_room([this] { allow_blocks(); });
     const auto pause = [this](hold_token token) {
       paused_ = true;
-      restless_ = std::move(token);
+      pause_token_ = std::move(token);
       settle_if_still();
     };
     on_pause(pause, [this] { go_on(); });
@@ -60,7 +60,7 @@ class broker_actor : public job_actor {
     });
     send(learners_.front(), describe_atom::value, wants_raw());
     return {
-        [this](const model_description& model) { meet_learner(model); },
+        [this](const model_description& model) { on_description(model); },
         [this](const input_description& input) { begin(input); },
         [this](const shard_predictions& partial) { combine(partial); },
         [this](const replica_results& part) { collect(part); },
@@ -77,7 +77,7 @@ class broker_actor : public job_actor {
  private:
   // Starting
 
-  void meet_learner(const model_description& model) {
+  void on_description(const model_description& model) {
     if (described_++ == 0) {
       model_ = model;
       settings_ = model_settings::from(model.chosen);
@@ -136,7 +136,7 @@ class broker_actor : public job_actor {
     started_ = std::chrono::steady_clock::now() - so_far_.elapsed;
     if (const std::optional<checkpoint_reader> in = resumed())
       return offload(
-          writing_, [this, in] { load_broker(*in, so_far_, state()); }, [this] { take_up(); });
+          writing_, [this, in] { load_broker(*in, so_far_, state()); }, [this] { resume_pass(); });
     enter_pass();
   }
 
@@ -150,9 +150,9 @@ class broker_actor : public job_actor {
 
   /// The broker rests between two blocks, with all before them learned and scored.
   void settle_if_still() {
-    if (!restless_ || between_passes_ || !flow_.still())
+    if (!pause_token_ || between_passes_ || !flow_.still())
       return;
-    unsettled_.assign(learners_.size(), std::exchange(restless_, nullptr));
+    unsettled_.assign(learners_.size(), std::exchange(pause_token_, nullptr));
     for (const caf::actor& learner : learners_)
       send(learner, settle_atom::value);
   }
@@ -163,7 +163,7 @@ class broker_actor : public job_actor {
     end_pass_if_scored();
   }
 
-  void take_up() {
+  void resume_pass() {
     if (so_far_.concluded)
       return conclude();
     progress(fmt::format("Resuming pass {} after {} examples\n", passes_->finished() + 1,
@@ -184,7 +184,7 @@ class broker_actor : public job_actor {
     }
   }
 
-  void accept(io::example_batch batch) {
+  void accept(formats::example_batch batch) {
     flow_.accept(std::move(batch));
     move_on();
     allow_blocks();
@@ -192,19 +192,19 @@ class broker_actor : public job_actor {
 
   void move_on() {
     for (;;) {
-      while (io::example_batch* const batch = paused_ ? nullptr : flow_.launch())
+      while (formats::example_batch* const batch = paused_ ? nullptr : flow_.launch())
         feed(*batch);
       if (const std::optional<batch_results> results =
               ring_ ? ring_->take_finished() : std::nullopt)
         flow_.collect(flow_.oldest(), 0, *results);
-      auto landed = flow_.land();
-      if (!landed)
+      auto finished = flow_.take_finished();
+      if (!finished)
         return;
-      score(std::move(landed->first), std::move(landed->second));
+      score(std::move(finished->first), std::move(finished->second));
     }
   }
 
-  void feed(io::example_batch& batch) {
+  void feed(formats::example_batch& batch) {
     const std::uint64_t first = passes_->admit(batch);
     so_far_.position.pass(batch);
     if (ring_) {
@@ -233,7 +233,7 @@ class broker_actor : public job_actor {
 
   // Scoring
 
-  void score(io::example_batch batch, batch_results results) {
+  void score(formats::example_batch batch, batch_results results) {
     const bool first_pass = passes_->finished() == 0;
     offload(
         writing_,
@@ -263,7 +263,7 @@ class broker_actor : public job_actor {
   }
 
   /// A batch from the cache brings the schema of its own time again.
-  void note_schema(const std::optional<io::table_schema>& found) {
+  void note_schema(const std::optional<formats::table_schema>& found) {
     if (found && (!tables_.known || found->revision() > tables_.known->revision())) {
       tables_.known = found;
       scores_->name_labels(found->labels);
@@ -406,7 +406,7 @@ class broker_actor : public job_actor {
   training_progress so_far_;
   bool between_passes_ = true;  // Or before the first.
   bool paused_ = false;
-  hold_token restless_;
+  hold_token pause_token_;
   std::vector<hold_token> unsettled_;  // One for each learner that has yet to answer.
 
   // While it has work, only the strand touches these.
@@ -414,7 +414,7 @@ class broker_actor : public job_actor {
   std::optional<input_log> log_;
   std::optional<score_keeper> scores_;
   std::optional<name_book> names_;
-  io::table_expectations tables_;
+  formats::table_expectations tables_;
   training_outputs outputs_;
 };
 

@@ -88,7 +88,7 @@ pass_tracker::rules pass_rules(const settings& given, const model_settings& chos
 
 void check_output(const settings& given, const std::string& name, const std::string& path,
                   bool checkpoints) {
-  if (checkpoints && io::is_stream(path)) {
+  if (checkpoints && formats::is_stream(path)) {
     throw input_error{
         fmt::format("a job with a checkpoint must be able to take back what it wrote "
                     "after it, so '{}' must be a file, and not '{}'",

@@ -111,7 +111,7 @@ struct trial {
   }
 
   model_settings model;
-  io::feature_selection selection;
+  formats::feature_selection selection;
   pass_tracker::rules rules;
   double decay = 1;
 };
@@ -189,7 +189,7 @@ evaluation train(const settings& fixed, const trial& chosen, parsed_data& data,
   const auto passes = std::make_unique<pass_tracker>(chosen.rules);
   for (bool go_on = true; go_on;) {
     // A copy shares the examples, and has holdout flags of its own.
-    for (io::example_batch batch : *examples) {
+    for (formats::example_batch batch : *examples) {
       if (cancelled)
         return evaluation::failed_with("the job was cancelled");
       passes->admit(batch);

@@ -70,9 +70,9 @@ class learner_actor : public job_actor {
     return {
         [this](settle_atom) { send(broker(), settle_atom::value); },
         [this](describe_atom, bool wants_raw) { describe(wants_raw); },
-        [this](const io::example_batch& batch) { feed_shards(batch); },
+        [this](const formats::example_batch& batch) { feed_shards(batch); },
         [this](const ring_feedback& feedback) { feed_shards(feedback); },
-        [this](std::uint32_t number, const io::example_batch& batch) {
+        [this](std::uint32_t number, const formats::example_batch& batch) {
           part& replica = parts_.at(number);
           answer(replica, [this, &replica, batch] {
             return replica_results{replica.number, batch.block,
@@ -158,7 +158,7 @@ class learner_actor : public job_actor {
       load(*in);
     else if (saved)
       load(*saved);
-    io::table_expectations tables = expectations_of(chosen, training_);
+    formats::table_expectations tables = expectations_of(chosen, training_);
     if (saved) {
       tables.known = saved->table();
       tables.verbatim = !tables.known;

@@ -48,9 +48,9 @@ std::vector<parameter> reader_parameters() {
       {.name = "text", .help = "A column of a table in which each word is a feature", .list = true},
       {.name = "weight", .help = "The column of a table that says how much each row counts"},
       {.name = "tag", .help = "The column of a table to write beside each prediction"}};
-  std::ranges::move(tables::dialect_parameters(), std::back_inserter(all));
+  std::ranges::move(jobs::dialect_parameters(), std::back_inserter(all));
   all.insert(all.end(),
-             {tables::encoding_parameter(),
+             {jobs::encoding_parameter(),
               {.name = "skip_bad_lines",
                .holds = boolean,
                .help = "Count malformed lines and go on, instead of stopping at the first",
@@ -75,8 +75,8 @@ std::vector<parameter> reader_parameters() {
   return all;
 }
 
-io::input_options options_from(const settings& given) {
-  io::input_options options{.paths = given.get<std::vector<std::string>>("data"),
+formats::input_options options_from(const settings& given) {
+  formats::input_options options{.paths = given.get<std::vector<std::string>>("data"),
                             .encoding = jobs::text_or_empty(given, "encoding")};
   const std::string format = jobs::text_or_empty(given, "format");
   if (!format.empty())
@@ -86,13 +86,13 @@ io::input_options options_from(const settings& given) {
     if (given.has(name) && format == "vw")
       given.refuse(name, "has no effect, because only CSV and TSV have columns");
     // Where some names say which files are tables, the others are not.
-    if (given.has(name) && std::ranges::none_of(options.paths, io::has_table_extension))
+    if (given.has(name) && std::ranges::none_of(options.paths, formats::has_table_extension))
       options.tables = true;
   }
-  options.csv = tables::options_from(given);
+  options.csv = jobs::options_from(given);
   if (format == "tsv" && !given.has("delimiter"))
     options.csv.delimiter = '\t';
-  io::column_flags& columns = options.columns;
+  formats::column_flags& columns = options.columns;
   for (const auto& [name, column] :
        {std::pair{"label", &columns.label}, {"weight", &columns.weight}, {"tag", &columns.tag}}) {
     *column = jobs::text_or_empty(given, name);

@@ -14,7 +14,7 @@ namespace troupe::learn {
 std::vector<parameter> reader_parameters();
 
 /// What the `reader_parameters` say about the input. Throws `input_error`.
-io::input_options options_from(const settings& given);
+formats::input_options options_from(const settings& given);
 
 /// The parameters that a model file stores. Their defaults are in `model_settings`, because they
 /// depend on one another and on the model that is loaded.

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20;
 
-bool has_label(const io::example_batch& batch) {
+bool has_label(const formats::example_batch& batch) {
   for (std::size_t i = 0; i < batch.size(); ++i) {
     if (batch[i].header.labelled())
       return true;
@@ -25,12 +25,12 @@ bool has_label(const io::example_batch& batch) {
 }  // namespace
 
 parsed_data::batches parsed_data::for_model(const model_settings& chosen,
-                                            const io::feature_selection& selection,
+                                            const formats::feature_selection& selection,
                                             const std::atomic<bool>& cancelled) {
-  io::parse_settings parsing = chosen.for_parser();
+  formats::parse_settings parsing = chosen.for_parser();
   parsing.skip_bad_lines = given_.get<bool>("skip_bad_lines");
   const std::lock_guard lock{mutex_};
-  io::table_expectations tables = expectations_of(chosen, true);
+  formats::table_expectations tables = expectations_of(chosen, true);
   tables.selection = selection;
   const auto found = std::ranges::find_if(copies_, [&](const copy& each) {
     return each.parsing == parsing && each.selection == selection;
@@ -47,15 +47,15 @@ std::vector<std::string> parsed_data::warnings() {
   return warnings_;
 }
 
-parsed_data::copy parsed_data::parse(const io::parse_settings& parsing,
-                                     const io::table_expectations& tables,
+parsed_data::copy parsed_data::parse(const formats::parse_settings& parsing,
+                                     const formats::table_expectations& tables,
                                      const std::atomic<bool>& cancelled) {
-  io::input_options options = options_from(given_);
+  formats::input_options options = options_from(given_);
   options.model = tables;
-  io::input_files input{std::move(options)};
+  formats::input_files input{std::move(options)};
   input_log log{input.files().front().path, true};
-  std::vector<io::example_batch> kept;
-  std::unique_ptr<io::block_file> shared;
+  std::vector<formats::example_batch> kept;
+  std::unique_ptr<formats::block_file> shared;
   std::vector<std::string> said;
   std::uint64_t bytes = 0;
   bool fits = true;
@@ -63,13 +63,13 @@ parsed_data::copy parsed_data::parse(const io::parse_settings& parsing,
   while (!input.finished()) {
     if (cancelled)
       throw error{"the job was cancelled"};
-    const std::optional<io::block_order> order = input.next(std::chrono::milliseconds{100});
+    const std::optional<formats::block_order> order = input.next(std::chrono::milliseconds{100});
     if (!order)
       continue;
-    const io::input_file& file = input.files()[order->file];
+    const formats::input_file& file = input.files()[order->file];
     if (file.shared && order->index == 0)
-      shared = std::make_unique<io::block_file>(file.path);
-    io::example_batch batch = io::parse_block(*order, file, shared.get(), parsing);
+      shared = std::make_unique<formats::block_file>(file.path);
+    formats::example_batch batch = formats::parse_block(*order, file, shared.get(), parsing);
     std::ranges::move(log.add(batch.notes), std::back_inserter(said));
     labelled = labelled || has_label(batch);
     // What does not fit is still parsed, so that the refusal can name the amount.
@@ -96,7 +96,7 @@ parsed_data::copy parsed_data::parse(const io::parse_settings& parsing,
       warnings_.push_back(std::move(line));
   }
   return {parsing, tables.selection,
-          std::make_shared<const std::vector<io::example_batch>>(std::move(kept)), bytes};
+          std::make_shared<const std::vector<formats::example_batch>>(std::move(kept)), bytes};
 }
 
 bool parsed_data::make_room(std::uint64_t bytes) {

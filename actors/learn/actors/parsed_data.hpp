@@ -18,14 +18,14 @@ namespace troupe::learn {
 /// differently get a copy each, and the copy that was used longest ago makes room.
 class parsed_data {
  public:
-  using batches = std::shared_ptr<const std::vector<io::example_batch>>;
+  using batches = std::shared_ptr<const std::vector<formats::example_batch>>;
 
   /// `given` has the reader's parameters and `memory`.
   explicit parsed_data(settings given) : given_{std::move(given)} {}
 
   /// Any thread may call this. It blocks while any copy is being parsed. Throws `input_error` for
   /// bad or too much data, and `error` once `cancelled` is set.
-  batches for_model(const model_settings& chosen, const io::feature_selection& selection,
+  batches for_model(const model_settings& chosen, const formats::feature_selection& selection,
                     const std::atomic<bool>& cancelled);
 
   /// What the reader has had to say so far. Any thread may call this.
@@ -33,13 +33,13 @@ class parsed_data {
 
  private:
   struct copy {
-    io::parse_settings parsing;
-    io::feature_selection selection;
+    formats::parse_settings parsing;
+    formats::feature_selection selection;
     batches examples;
     std::uint64_t bytes = 0;
   };
 
-  copy parse(const io::parse_settings& parsing, const io::table_expectations& tables,
+  copy parse(const formats::parse_settings& parsing, const formats::table_expectations& tables,
              const std::atomic<bool>& cancelled);
 
   /// Drops copies until `bytes` more fit, and says whether they do.

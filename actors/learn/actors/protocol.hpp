@@ -30,8 +30,7 @@ struct model_paths {
 
   [[nodiscard]] bool any() const { return !(binary.empty() && readable.empty() && named.empty()); }
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(binary, readable, named);
   }
 };
@@ -42,10 +41,9 @@ struct model_description {
   bool training = false;
   std::uint32_t parts = 1;
   model_paths paths;
-  io::table_expectations tables;
+  formats::table_expectations tables;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(chosen, saved_state, training, parts, paths, tables);
   }
 };
@@ -57,8 +55,7 @@ struct replica_results {
   std::uint64_t block = 0;
   batch_results results;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(replica, block, results);
   }
 };
@@ -77,8 +74,7 @@ struct slot_range {
   shared_array<stored_slot> used;
   std::uint64_t end = 0;  ///< The first slot that it does not cover.
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(used, end);
   }
 };

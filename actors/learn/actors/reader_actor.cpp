@@ -22,11 +22,10 @@ namespace troupe::learn {
 /// Dealer to every reader, before any block.
 struct reading_plan {
   reading_order order;
-  std::vector<io::input_file> files;
+  std::vector<formats::input_file> files;
   bool cached = false;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(order, files, cached);
   }
 };
@@ -34,7 +33,7 @@ struct reading_plan {
 }  // namespace troupe::learn
 
 TROUPE_MESSAGE(troupe::learn::reading_plan);
-TROUPE_MESSAGE(troupe::io::block_order);
+TROUPE_MESSAGE(troupe::formats::block_order);
 
 namespace troupe::learn {
 
@@ -51,13 +50,13 @@ using replay_atom = caf::atom_constant<caf::atom("replay")>;
 using leave_atom = caf::atom_constant<caf::atom("leave")>;
 
 /// How long a silent pipe may hold a pool thread before other work gets a turn.
-constexpr std::chrono::milliseconds patience{10};
+constexpr std::chrono::milliseconds longest_wait{10};
 
-std::string name_of(const std::vector<io::input_file>& files) {
+std::string name_of(const std::vector<formats::input_file>& files) {
   constexpr std::size_t most_named = 3;
   std::vector<std::string> names;
   for (std::size_t i = 0; i < std::min(files.size(), most_named); ++i)
-    names.push_back(io::display_name(files[i].path));
+    names.push_back(formats::display_name(files[i].path));
   const std::size_t others = files.size() - names.size();
   return fmt::format("{}{}", fmt::join(names, ", "),
                      others > 0 ? fmt::format(" and {} more", others) : "");
@@ -89,7 +88,7 @@ class reader_actor : public job_actor {
           wanting_.push_back(reader);
           deal();
         },
-        [this](std::uint64_t number, const io::block_order& order, bool keep) {
+        [this](std::uint64_t number, const formats::block_order& order, bool keep) {
           parse(number, order, keep);
         },
         [this](replay_atom, std::uint64_t number, std::uint64_t original) {
@@ -114,7 +113,7 @@ class reader_actor : public job_actor {
         open_shared(file);
     }
     if (plan.cached) {
-      cache_ = std::make_unique<io::batch_cache>(jobs::text_or_empty(parameters(), "cache_folder"));
+      cache_ = std::make_unique<formats::batch_cache>(jobs::text_or_empty(parameters(), "cache_folder"));
     }
     // One more than the threads, so that none waits for the dealer's answer.
     for (unsigned i = 0; i <= host().workers().size(); ++i)
@@ -124,11 +123,11 @@ class reader_actor : public job_actor {
   void open_shared(std::size_t index) {
     if (open_file_ && open_index_ == index)
       return;
-    const io::input_file& file = files_[index];
+    const formats::input_file& file = files_[index];
     const std::string advice =
         "; share the file, or set the reader's 'on' to the ranks that see it";
     try {
-      open_file_ = std::make_shared<io::block_file>(file.path);
+      open_file_ = std::make_shared<formats::block_file>(file.path);
     } catch (const input_error& cause) {
       throw input_error{fmt::format("{} on rank {}{}", cause.what(), host().rank(), advice)};
     }
@@ -144,18 +143,18 @@ class reader_actor : public job_actor {
 
   void ask_for_block() { send(peers().front(), want_atom::value, std::uint64_t{instance()}); }
 
-  void parse(std::uint64_t number, const io::block_order& order, bool keep) {
+  void parse(std::uint64_t number, const formats::block_order& order, bool keep) {
     parsing_ = true;
     if (!order.text)
       open_shared(order.file);
-    using parsed = std::pair<io::example_batch, io::batch_cache::receipt>;
+    using parsed = std::pair<formats::example_batch, formats::batch_cache::receipt>;
     offload(
         priority::low,
         [this, number, order, keep, file = open_file_] {
-          io::example_batch batch =
-              io::parse_block(order, files_[order.file], file.get(), settings_);
+          formats::example_batch batch =
+              formats::parse_block(order, files_[order.file], file.get(), settings_);
           batch.block = number;
-          return parsed{batch, keep ? cache_->store(batch) : io::batch_cache::receipt{}};
+          return parsed{batch, keep ? cache_->store(batch) : formats::batch_cache::receipt{}};
         },
         [this, number, keep](parsed result) {
           emit("examples", std::move(result.first));
@@ -173,7 +172,7 @@ class reader_actor : public job_actor {
       const auto [number, original] = replays_.front();
       offload(
           priority::low, [this, &stored = stored_.at(original)] { return cache_->load(stored); },
-          [this, number](io::example_batch batch) {
+          [this, number](formats::example_batch batch) {
             batch.block = number;
             emit("examples", std::move(batch));
           });
@@ -187,14 +186,14 @@ class reader_actor : public job_actor {
       return;
     if (input_)
       throw input_error{"a learn.reader can feed only one learn.broker"};
-    io::input_options options = options_from(parameters());
+    formats::input_options options = options_from(parameters());
     options.model = order.tables;
     if (std::ranges::count(options.paths, "-") > 0 && host().rank() != 0)
       parameters().refuse("data", "only rank 0 has standard input, so the reader must run there");
-    const std::vector<io::input_file>& files = input_.emplace(std::move(options)).files();
+    const std::vector<formats::input_file>& files = input_.emplace(std::move(options)).files();
     const bool cached = order.several_passes &&
                         (parameters().get<bool>("cache") || parameters().has("cache_folder") ||
-                         std::ranges::any_of(files, &io::input_file::stream));
+                         std::ranges::any_of(files, &formats::input_file::stream));
     later_passes_ = cached                 ? repeat::from_cache
                     : order.several_passes ? repeat::from_files
                                            : repeat::never;
@@ -218,7 +217,7 @@ class reader_actor : public job_actor {
       else if (replaying_)
         send(peers()[owners_[position]], replay_atom::value, dealt_++, cache_start_ + position);
       else if (input_->next_is_ready())
-        hand_out(input_->next(patience));
+        hand_out(input_->next(longest_wait));
       else
         read_stream();
     }
@@ -227,15 +226,15 @@ class reader_actor : public job_actor {
   void read_stream() {
     awaiting_stream_ = true;
     offload(
-        priority::normal, [this] { return input_->next(patience); },
-        [this](std::optional<io::block_order> order) {
+        priority::normal, [this] { return input_->next(longest_wait); },
+        [this](std::optional<formats::block_order> order) {
           awaiting_stream_ = false;
           hand_out(std::move(order));
           deal();
         });
   }
 
-  void hand_out(std::optional<io::block_order> order) {
+  void hand_out(std::optional<formats::block_order> order) {
     if (!order || !dealing_)
       return;
     const std::uint64_t reader = wanting_.front();
@@ -275,18 +274,18 @@ class reader_actor : public job_actor {
   }
 
   hold_token reading_;
-  io::parse_settings settings_;
-  std::vector<io::input_file> files_;
-  std::shared_ptr<io::block_file> open_file_;
+  formats::parse_settings settings_;
+  std::vector<formats::input_file> files_;
+  std::shared_ptr<formats::block_file> open_file_;
   std::size_t open_index_ = 0;
   bool parsing_ = false;
-  std::unique_ptr<io::batch_cache> cache_;
-  std::map<std::uint64_t, io::batch_cache::receipt> stored_;
+  std::unique_ptr<formats::batch_cache> cache_;
+  std::map<std::uint64_t, formats::batch_cache::receipt> stored_;
   std::deque<std::pair<std::uint64_t, std::uint64_t>> replays_;
 
   // The dealer's. While it awaits the stream, the pool has `input_`.
   enum class repeat { never, from_files, from_cache };
-  std::optional<io::input_files> input_;
+  std::optional<formats::input_files> input_;
   caf::actor broker_;
   repeat later_passes_ = repeat::never;
   std::vector<std::uint64_t> owners_;  // The reader that has each block in its cache.

@@ -18,7 +18,7 @@ namespace troupe::learn {
 
 inline port examples_port() {
   port examples =
-      port_of<io::example_batch>("examples", "examples", "Hashed examples, in numbered batches");
+      port_of<formats::example_batch>("examples", "examples", "Hashed examples, in numbered batches");
   examples.needs_reader = true;
   return examples;
 }
@@ -26,13 +26,12 @@ inline port examples_port() {
 /// Broker to dealer, which answers with an `input_description`.
 struct reading_order {
   setting_list chosen;
-  io::table_expectations tables;
+  formats::table_expectations tables;
   bool several_passes = false;
   bool keep_names = false;
-  io::input_position start;  ///< Where a resumed job's first pass goes on.
+  formats::input_position start;  ///< Where a resumed job's first pass goes on.
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(chosen, tables, several_passes, keep_names, start);
   }
 };
@@ -40,8 +39,7 @@ struct reading_order {
 struct input_description {
   std::string name;  ///< What a heading calls all the files together.
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(name);
   }
 };
@@ -62,6 +60,6 @@ using finish_atom = caf::atom_constant<caf::atom("finish")>;
 
 }  // namespace troupe::learn
 
-TROUPE_MESSAGE(troupe::io::example_batch);
+TROUPE_MESSAGE(troupe::formats::example_batch);
 TROUPE_MESSAGE(troupe::learn::reading_order);
 TROUPE_MESSAGE(troupe::learn::input_description);

@@ -16,8 +16,7 @@ constexpr std::size_t piece_bytes = std::size_t{4} << 20;
 struct requirement {
   std::function<bool()> holds;
 
-  template <class Archive>
-  void serialize(Archive& /*archive*/) {
+  void serialize(auto& /*archive*/) {
     if (!holds())
       throw error{"it does not fit the job's settings"};
   }
@@ -134,11 +133,11 @@ void load_broker(const checkpoint_reader& in, const training_progress& progress,
     in.load_output(parameter, *file);
 }
 
-void save_tables(const checkpoint_writer& out, const io::table_expectations& tables) {
+void save_tables(const checkpoint_writer& out, const formats::table_expectations& tables) {
   out.save("tables", tables.known, tables.verbatim);
 }
 
-void load_tables(const checkpoint_reader& in, io::table_expectations& tables) {
+void load_tables(const checkpoint_reader& in, formats::table_expectations& tables) {
   tables.verbatim = true;
   if (!in.keys("tables").empty())
     in.load("tables", tables.known, tables.verbatim);

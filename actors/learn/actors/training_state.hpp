@@ -23,13 +23,12 @@
 namespace troupe::learn {
 
 struct training_progress {
-  io::input_position position;
+  formats::input_position position;
   std::uint64_t listed = 0;  ///< Examples that went to the port `scored`.
   std::chrono::nanoseconds elapsed{};
   bool concluded = false;  ///< The last pass is over, and the outputs are complete.
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(position, listed, elapsed, concluded);
   }
 };
@@ -52,8 +51,8 @@ void load_broker(const checkpoint_reader& in, const training_progress& progress,
 
 /// What the broker knows of the input's tables. A checkpoint from before models had a schema goes
 /// on reading them as it began to.
-void save_tables(const checkpoint_writer& out, const io::table_expectations& tables);
-void load_tables(const checkpoint_reader& in, io::table_expectations& tables);
+void save_tables(const checkpoint_writer& out, const formats::table_expectations& tables);
+void load_tables(const checkpoint_reader& in, formats::table_expectations& tables);
 
 /// A part is loaded into a new one that has the same settings.
 void save_part(const checkpoint_writer& out, std::uint32_t number, linear_learner& whole);

@@ -28,7 +28,7 @@ std::size_t index_of(char group) {
 
 /// Appends `term` with its wildcards replaced by each combination of `groups`, in their order.
 void fill_wildcards(std::string term, std::string_view groups, std::vector<std::string>& out) {
-  const std::size_t at = term.find(io::any_group);
+  const std::size_t at = term.find(formats::any_group);
   if (at == std::string::npos) {
     if (out.size() == most_terms) {
       throw input_error{
@@ -60,7 +60,7 @@ std::vector<std::string> without_permutations(std::vector<std::string> terms) {
 /// The order of a term's groups decides its ids. Vowpal Wabbit sorts a term with several wildcards
 /// as it is written, then fills two upwards and more downwards.
 std::vector<std::string> without_wildcards(const std::string& term, std::string groups) {
-  const auto wildcards = std::ranges::count(term, io::any_group);
+  const auto wildcards = std::ranges::count(term, formats::any_group);
   if (wildcards >= 3)
     std::ranges::reverse(groups);
   std::vector<std::string> filled;
@@ -76,13 +76,13 @@ interactions::interactions(std::vector<std::string> terms, std::size_t capacity)
       ids_(capacity_ + lookahead),
       values_(capacity_) {}
 
-void interactions::load(const io::example_view& example) {
+void interactions::load(const formats::example_view& example) {
   if (terms_.empty())
     return;
   if (cancelled_ != nullptr && cancelled_->load(std::memory_order_relaxed))
     throw error{"the job was cancelled"};
   std::bitset<256> present;
-  for (const io::segment& part : example.segments) {
+  for (const formats::segment& part : example.segments) {
     present[part.group] = true;
     groups_[part.group] = {example.features.ids + part.first, example.features.values + part.first,
                            part.size};
@@ -125,8 +125,8 @@ void interactions::expand(const visitor& overflow) {
 
 void interactions::add_products(std::string_view term, std::uint32_t id, float value,
                                 std::size_t first, const visitor& overflow) {
-  const io::feature_span own = groups_[index_of(term[0])];
-  const io::feature_span next = groups_[index_of(term[1])];
+  const formats::feature_span own = groups_[index_of(term[0])];
+  const formats::feature_span next = groups_[index_of(term[1])];
   for (std::size_t i = first; i < own.size; ++i) {
     const std::uint32_t longer_id = (id ^ own.ids[i]) * fnv_prime;
     const float longer_value = value * own.values[i];
@@ -138,7 +138,7 @@ void interactions::add_products(std::string_view term, std::uint32_t id, float v
   }
 }
 
-void interactions::add_row(std::uint32_t id, float value, io::feature_span others,
+void interactions::add_row(std::uint32_t id, float value, formats::feature_span others,
                            std::size_t first, const visitor& overflow) {
   while (first < others.size) {
     if (size_ == capacity_) {

@@ -61,7 +61,7 @@ std::vector<stored_slot> used_slots(std::uint64_t first, std::span<const slot> s
 }
 
 model_writer::model_writer(byte_sink write, const setting_list& chosen, const setting_list& state,
-                           const std::optional<io::table_schema>& table)
+                           const std::optional<formats::table_schema>& table)
     : write_{std::move(write)} {
   write_(std::string{magic} + encode(version));
   for (const auto& [type, text] : {std::pair{"SETS", to_lines(chosen)},
@@ -188,7 +188,7 @@ void load_slots(std::span<const stored_slot> saved, std::uint64_t first, std::sp
 }
 
 void save_model(const linear_learner& learner, byte_sink write,
-                const std::optional<io::table_schema>& schema) {
+                const std::optional<formats::table_schema>& schema) {
   model_writer writer{std::move(write), learner.chosen().list(), learner.saved_state(), schema};
   const std::span<const slot> table = learner.table().slots();
   const std::size_t step = std::min(slots_per_chunk, table.size());  // Both are powers of two.

@@ -11,21 +11,21 @@ namespace troupe::learn {
 
 namespace {
 
-/// In the order of `io::column_type`.
+/// In the order of `formats::column_type`.
 constexpr std::array<std::string_view, 8> type_names{"auto",  "category", "verbatim", "text",
                                                      "label", "weight",   "tag",      "ignored"};
 
-io::table_column column_from(const std::string& line) {
+formats::table_column column_from(const std::string& line) {
   const std::size_t colon = line.find(':');
   const auto type = std::ranges::find(type_names, line.substr(0, colon));
   if (colon == std::string::npos || type == type_names.end())
     throw input_error{fmt::format("unknown type of column {}", base::quote(line))};
-  return {line.substr(colon + 1), static_cast<io::column_type>(type - type_names.begin())};
+  return {line.substr(colon + 1), static_cast<formats::column_type>(type - type_names.begin())};
 }
 
 }  // namespace
 
-setting_list as_lines(const std::optional<io::table_schema>& table) {
+setting_list as_lines(const std::optional<formats::table_schema>& table) {
   setting_list lines;
   if (!table)
     return lines;
@@ -40,11 +40,11 @@ setting_list as_lines(const std::optional<io::table_schema>& table) {
   return lines;
 }
 
-std::optional<io::table_schema> schema_from(const setting_list& lines,
+std::optional<formats::table_schema> schema_from(const setting_list& lines,
                                             const model_settings& chosen) {
   if (lines.empty())
     return std::nullopt;
-  io::table_schema table;
+  formats::table_schema table;
   for (const auto& [name, text] : lines) {
     if (name == "column")
       table.columns.push_back(column_from(text));
@@ -62,8 +62,8 @@ std::optional<io::table_schema> schema_from(const setting_list& lines,
   return table;
 }
 
-io::feature_selection selection_in(const setting_list& given) {
-  io::feature_selection words;
+formats::feature_selection selection_in(const setting_list& given) {
+  formats::feature_selection words;
   for (const auto& [name, word] : given) {
     if (name == "ignore" || name == "keep")
       (name == "keep" ? words.keep : words.ignore).push_back(word);
@@ -71,7 +71,7 @@ io::feature_selection selection_in(const setting_list& given) {
   return words;
 }
 
-setting_list without_selectors(setting_list given, const std::optional<io::table_schema>& table) {
+setting_list without_selectors(setting_list given, const std::optional<formats::table_schema>& table) {
   std::erase_if(given, [&](const auto& entry) {
     return table && (entry.first == "ignore" || entry.first == "keep") &&
            std::ranges::count(table->selectors, entry.second) > 0;
@@ -80,14 +80,14 @@ setting_list without_selectors(setting_list given, const std::optional<io::table
 }
 
 model_settings with_groups_left(const model_settings& chosen,
-                                const io::feature_selection& selection,
-                                const io::table_schema& table) {
-  if (selection == io::feature_selection{})
+                                const formats::feature_selection& selection,
+                                const formats::table_schema& table) {
+  if (selection == formats::feature_selection{})
     return chosen;
   setting_list list = chosen.list();
   list.erase("ignore");
   list.erase("keep");
-  const io::feature_selection left = selection.without(table);
+  const formats::feature_selection left = selection.without(table);
   for (const std::string& letters : left.ignore)
     list.emplace("ignore", letters);
   for (const std::string& letters : left.keep)
@@ -95,7 +95,7 @@ model_settings with_groups_left(const model_settings& chosen,
   return model_settings::from(list);
 }
 
-io::table_expectations expectations_of(const model_settings& chosen, bool training) {
+formats::table_expectations expectations_of(const model_settings& chosen, bool training) {
   return {std::nullopt, training, chosen.classes, chosen.ignore, chosen.keep};
 }
 

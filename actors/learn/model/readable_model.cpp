@@ -16,7 +16,7 @@ constexpr std::size_t flush_size = 64 << 10;
 /// Steps through the features of an interaction in the order in which `interactions` makes them.
 class factor_positions {
  public:
-  factor_positions(std::string_view term, const std::array<io::segment, 256>& groups) {
+  factor_positions(std::string_view term, const std::array<formats::segment, 256>& groups) {
     for (const char group : term) {
       parts_.push_back(groups[static_cast<unsigned char>(group)]);
       positions_.push_back(parts_.back().first);
@@ -40,7 +40,7 @@ class factor_positions {
   }
 
  private:
-  std::vector<io::segment> parts_;
+  std::vector<formats::segment> parts_;
   std::vector<std::uint32_t> positions_;
 };
 
@@ -51,13 +51,13 @@ name_book::name_book(const model_settings& chosen)
       mask_{static_cast<std::uint32_t>((std::uint64_t{1} << chosen.bits) - 1)},
       interactions_{chosen.interactions} {}
 
-void name_book::add(const io::example_batch& batch) {
+void name_book::add(const formats::example_batch& batch) {
   std::string_view rest{batch.names.data(), batch.names.size()};
   if (static_cast<std::size_t>(std::ranges::count(rest, '\n')) != batch.features().size)
     throw error{"the batch was parsed without the names of its features"};
   std::vector<std::string_view> names;
   for (std::size_t index = 0; index < batch.size(); ++index) {
-    const io::example_view example = batch[index];
+    const formats::example_view example = batch[index];
     names.clear();
     for (const std::uint32_t id : std::span{example.features.ids, example.features.size}) {
       names.push_back(rest.substr(0, rest.find('\n')));
@@ -69,18 +69,18 @@ void name_book::add(const io::example_batch& batch) {
   }
 }
 
-void name_book::add_products(const io::example_view& example,
+void name_book::add_products(const formats::example_view& example,
                              std::span<const std::string_view> names) {
   interactions_.load(example);
   const std::vector<std::string>& terms = interactions_.resolved_terms();
   if (terms.empty())
     return;
-  std::array<io::segment, 256> groups{};
-  for (const io::segment& part : example.segments)
+  std::array<formats::segment, 256> groups{};
+  for (const formats::segment& part : example.segments)
     groups[part.group] = part;
   auto term = terms.begin();
   factor_positions factors{*term, groups};
-  interactions_.for_each_piece([&](io::feature_span piece) {
+  interactions_.for_each_piece([&](formats::feature_span piece) {
     for (const std::uint32_t id : std::span{piece.ids, piece.size}) {
       if (std::string* name = unnamed(id)) {
         for (const std::uint32_t position : factors.positions())

@@ -182,7 +182,7 @@ void read_features(setting_reader& given, model_settings& result) {
   result.skips = read_lengths(given, "skips", 0);
   try {
     if (!result.skips.empty())
-      std::ignore = io::ngram_plan{result.ngram, result.skips};
+      std::ignore = formats::ngram_plan{result.ngram, result.skips};
   } catch (const input_error& too_many) {
     throw setting_error{"skips", too_many.what()};
   }
@@ -436,8 +436,8 @@ model_settings model_settings::continued_with(const setting_list& flags,
   return result;
 }
 
-io::parse_settings model_settings::for_parser() const {
-  io::parse_settings result;
+formats::parse_settings model_settings::for_parser() const {
+  formats::parse_settings result;
   result.hash_all = hash_all;
   result.constant = constant;
   result.signed_labels =

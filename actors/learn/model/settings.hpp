@@ -82,7 +82,7 @@ struct model_settings {
   [[nodiscard]] model_settings continued_with(const setting_list& flags,
                                               const std::string& model) const;
 
-  [[nodiscard]] io::parse_settings for_parser() const;
+  [[nodiscard]] formats::parse_settings for_parser() const;
 
   /// How many scores an example gets.
   [[nodiscard]] unsigned scores() const { return classes > 0 ? classes : 1; }

@@ -17,8 +17,7 @@ struct running_sums {
   double norm_sum = 0;     ///< The weighted sum of the examples' `rate_sums::norm`.
   double norm_weight = 0;  ///< The importance in `norm_sum`.
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(time, norm_sum, norm_weight);
   }
 };
@@ -55,8 +54,7 @@ struct prediction_range {
     return std::clamp(score, static_cast<float>(lowest), static_cast<float>(highest));
   }
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(lowest, highest);
   }
 };
@@ -104,7 +102,7 @@ inline double rate_power(double base, double exponent) {
 }
 
 /// Learns from one example, and counts it in `sums.time`. `for_each_piece(visit)` must call
-/// `visit(io::feature_span)` with all of its features, and may be called twice. Returns the step
+/// `visit(formats::feature_span)` with all of its features, and may be called twice. Returns the step
 /// that `weights::apply` was given, or 0. Without `pending`, `l1` and `l2` are not applied.
 template <class ForEachPiece>
 float take_step(const model_settings& chosen, weights& table, running_sums& sums,
@@ -119,7 +117,7 @@ float take_step(const model_settings& chosen, weights& table, running_sums& sums
   const double slope = loss.slope();
   const auto squared_gradient = static_cast<float>(importance * slope * slope);
   rate_sums seen;
-  const auto adapt = [&](io::feature_span piece) { table.adapt(piece, squared_gradient, seen); };
+  const auto adapt = [&](formats::feature_span piece) { table.adapt(piece, squared_gradient, seen); };
   for_each_piece(adapt);
 
   double factor = 1;
@@ -138,7 +136,7 @@ float take_step(const model_settings& chosen, weights& table, running_sums& sums
   const auto step = static_cast<float>(length * factor);
   if (std::isnan(step) || step == 0)
     return 0;
-  const auto apply = [&](io::feature_span piece) { table.apply(piece, step); };
+  const auto apply = [&](formats::feature_span piece) { table.apply(piece, step); };
   for_each_piece(apply);
   return step;
 }

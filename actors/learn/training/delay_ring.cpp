@@ -36,7 +36,7 @@ delay_ring::delay_ring(const model_settings& chosen, bool training)
       rate_{base_rate(combiner_settings_)},
       predictions_(chosen.shards) {}
 
-void delay_ring::add(io::example_batch batch) {
+void delay_ring::add(formats::example_batch batch) {
   const std::size_t size = batch.size();
   entries_.push_back({std::move(batch), {shared_array<outcome>{size}, shared_array<float>{size}}});
 }
@@ -63,7 +63,7 @@ std::optional<ring_feedback> delay_ring::add(const shard_predictions& partial) {
 
 float delay_ring::combine(entry& current, float* gains) {
   const std::size_t at = current.combined++;
-  const io::example_record& header = current.batch[at].header;
+  const formats::example_record& header = current.batch[at].header;
   const bool learns = training_ && header.labelled() && !current.batch.held_out(at);
   if (learns)
     range_.include(settings_, header.label);
@@ -85,7 +85,7 @@ float delay_ring::combine(entry& current, float* gains) {
   if (settings_.rule != ring_rule::global) {
     ids_.push_back(settings_.shards);
     values_.push_back(1);
-    const io::feature_span inputs{ids_.data(), values_.data(), ids_.size()};
+    const formats::feature_span inputs{ids_.data(), values_.data(), ids_.size()};
     score = combiner_.dot(inputs, inputs.ids);
     if (learns)
       take_step(combiner_settings_, combiner_, sums_,

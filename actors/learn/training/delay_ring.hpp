@@ -20,7 +20,7 @@ class delay_ring {
   delay_ring(const model_settings& chosen, bool training);
 
   /// Batches come in file order, and each before any prediction for it.
-  void add(io::example_batch batch);
+  void add(formats::example_batch batch);
 
   /// Returns feedback for every shard if this completes some examples and the rule needs any.
   std::optional<ring_feedback> add(const shard_predictions& partial);
@@ -34,8 +34,7 @@ class delay_ring {
   void restore(const setting_list& state);
 
   /// For checkpoints, while the ring holds no batch.
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(range_, sums_, rate_);
     for (slot& each : combiner_.slots())
       archive(each.weight, each.gradients, each.scale);
@@ -45,7 +44,7 @@ class delay_ring {
 
  private:
   struct entry {
-    io::example_batch batch;
+    formats::example_batch batch;
     batch_results results;
     std::size_t combined = 0;
   };

@@ -14,7 +14,7 @@ class pass_tracker {
     std::uint64_t passes = 1;
     std::uint64_t holdout_period = 0;  ///< 0 holds out nothing.
     bool counts_blank_lines = false;
-    std::uint64_t patience = 3;  ///< Passes in a row without a better holdout loss.
+    std::uint64_t longest_wait = 3;  ///< Passes in a row without a better holdout loss.
   };
 
   struct verdict {
@@ -25,7 +25,7 @@ class pass_tracker {
   explicit pass_tracker(rules chosen) : rules_{chosen} {}
 
   /// Marks the next batch's held-out examples. Returns the examples before it in this pass.
-  std::uint64_t admit(io::example_batch& batch) {
+  std::uint64_t admit(formats::example_batch& batch) {
     const std::uint64_t first = examples_;
     if (rules_.holdout_period > 0) {
       batch.holdout = shared_array<std::uint8_t>{batch.size()};
@@ -61,11 +61,10 @@ class pass_tracker {
 
   /// Whether the rules allow the current pass.
   [[nodiscard]] bool may_go_on() const {
-    return finished_ < rules_.passes && setbacks_ < rules_.patience;
+    return finished_ < rules_.passes && setbacks_ < rules_.longest_wait;
   }
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(examples_, blanks_, finished_, setbacks_, best_);
   }
 

@@ -14,8 +14,7 @@ struct shard_predictions {
   shared_array<float> predictions;
   shared_array<std::uint64_t> features;  ///< Of each whole example. Only shard 0 sends them.
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(shard, predictions, features);
   }
 };
@@ -24,8 +23,7 @@ struct ring_feedback {
   shared_array<float> predictions;  ///< The global ones.
   shared_array<float> gains;  ///< For backprop: each example's factors for the shards' importance.
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(predictions, gains);
   }
 };

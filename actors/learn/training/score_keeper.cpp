@@ -54,7 +54,7 @@ void append_by_class(std::string& text, std::span<const float> values,
 
 }  // namespace
 
-std::vector<std::string> input_log::add(const io::block_notes& notes) {
+std::vector<std::string> input_log::add(const formats::block_notes& notes) {
   if (!notes.file.empty())
     name_ = notes.file;
   if (notes.starts_file) {
@@ -143,11 +143,11 @@ std::string score_keeper::heading() const {
          "loss     last          counter         weight          label        predict features\n";
 }
 
-report_text score_keeper::add(const io::example_batch& batch, const batch_results& results) {
+report_text score_keeper::add(const formats::example_batch& batch, const batch_results& results) {
   report_text text;
   const std::size_t scores = settings_.kept_scores(wants_raw_);
   for (std::size_t i = 0; i < batch.size(); ++i) {
-    const io::example_view example = batch[i];
+    const formats::example_view example = batch[i];
     const outcome& result = results.outcomes[i];
     const std::span<const float> raw{results.raw.data() + i * scores, scores};
     if (settings_.probabilities)
@@ -160,7 +160,7 @@ report_text score_keeper::add(const io::example_batch& batch, const batch_result
   return text;
 }
 
-loss_sums score_keeper::losses(const io::example_record& header, const outcome& result) const {
+loss_sums score_keeper::losses(const formats::example_record& header, const outcome& result) const {
   double loss = 0;
   if (settings_.classes > 0)
     loss = result.prediction == header.label ? 0 : 1;
@@ -176,7 +176,7 @@ loss_sums score_keeper::losses(const io::example_record& header, const outcome& 
   return {header.importance * loss, header.importance * log_loss, header.importance};
 }
 
-void score_keeper::count(const io::example_record& header, const outcome& result, bool held_out) {
+void score_keeper::count(const formats::example_record& header, const outcome& result, bool held_out) {
   diverged_ += result.diverged ? 1 : 0;
   if (header.labelled()) {
     ++labelled_;
@@ -232,7 +232,7 @@ std::optional<double> score_keeper::end_pass() {
   return ended.mean();
 }
 
-std::string score_keeper::progress_row(const io::example_record& header, const outcome& result) {
+std::string score_keeper::progress_row(const formats::example_record& header, const outcome& result) {
   // The training loss means little once the examples have been seen before.
   tally& shown = best_pass_ ? held_out_ : trained_;
   next_row_ = 2 * weight_;

@@ -20,7 +20,7 @@ class input_log {
   input_log(std::string name, bool training) : name_{std::move(name)}, training_{training} {}
 
   /// Returns the warnings that have not been given before. Throws `input_error` for a bad line.
-  std::vector<std::string> add(const io::block_notes& notes);
+  std::vector<std::string> add(const formats::block_notes& notes);
 
   /// Starts another pass, which repeats no warning and counts no skipped line again.
   void rewind();
@@ -39,8 +39,7 @@ class input_log {
   [[nodiscard]] input_error no_label_error() const;
 
   /// For checkpoints. The file may have another name by then.
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(lines_, bytes_, skipped_, numeric_tag_, files_, saw_zero_label_, first_pass_);
   }
 
@@ -74,8 +73,7 @@ struct loss_sums {
     return weight > 0 ? std::optional{loss / weight} : std::nullopt;
   }
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(loss, log_loss, weight);
   }
 };
@@ -88,10 +86,10 @@ class score_keeper {
   /// The settings, and the head of the progress table.
   [[nodiscard]] std::string heading() const;
 
-  /// Has `binary` and `oaa` predict these names; see `io::table_schema::labels`.
+  /// Has `binary` and `oaa` predict these names; see `formats::table_schema::labels`.
   void name_labels(std::vector<std::string> names) { labels_ = std::move(names); }
 
-  report_text add(const io::example_batch& batch, const batch_results& results);
+  report_text add(const formats::example_batch& batch, const batch_results& results);
 
   /// Returns the mean loss on the pass's held-out examples, if there were any.
   std::optional<double> end_pass();
@@ -109,8 +107,7 @@ class score_keeper {
   /// of some importance.
   [[nodiscard]] std::optional<double> average_loss() const { return reported().mean(); }
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(trained_.total, trained_.recent, held_out_.total, held_out_.recent, this_pass_,
             best_pass_, weight_, label_sum_, next_row_, passes_, examples_, labelled_, diverged_,
             features_);
@@ -128,12 +125,12 @@ class score_keeper {
   [[nodiscard]] const loss_sums& reported() const {
     return best_pass_ ? *best_pass_ : trained_.total;
   }
-  [[nodiscard]] loss_sums losses(const io::example_record& header, const outcome& result) const;
-  void count(const io::example_record& header, const outcome& result, bool held_out);
+  [[nodiscard]] loss_sums losses(const formats::example_record& header, const outcome& result) const;
+  void count(const formats::example_record& header, const outcome& result, bool held_out);
   void write(std::string_view tag, const outcome& result, std::span<const float> raw,
              report_text& text) const;
   [[nodiscard]] std::string_view name_of(float prediction) const;
-  std::string progress_row(const io::example_record& header, const outcome& result);
+  std::string progress_row(const formats::example_record& header, const outcome& result);
 
   model_settings settings_;
   bool wants_predictions_;

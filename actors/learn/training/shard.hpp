@@ -44,8 +44,7 @@ class shard {
     float global = 0;            ///< This and the next are the feedback, once that has come.
     float gain = 1;
 
-    template <class Archive>
-    void serialize(Archive& archive) {
+    void serialize(auto& archive) {
       archive(learns, label, importance, base, prediction, share, features.ids, features.values,
               features.piece_ends, changes, global, gain);
     }
@@ -53,7 +52,7 @@ class shard {
 
   shard(const model_settings& chosen, std::uint32_t index, bool training);
 
-  void add(io::example_batch batch);
+  void add(formats::example_batch batch);
   void add(const ring_feedback& feedback);
 
   /// Predicts some more examples, or returns nothing if that needs more examples or feedback.
@@ -80,8 +79,7 @@ class shard {
   /// Returns false if this shard cannot have saved it.
   [[nodiscard]] bool restore_delayed(trace past);
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(range_, sums_, rate_);
   }
 
@@ -90,10 +88,10 @@ class shard {
   interactions& products() { return interactions_; }
 
  private:
-  std::uint64_t select_features(const io::example_view& example);
-  void keep_own(io::feature_span features);
+  std::uint64_t select_features(const formats::example_view& example);
+  void keep_own(formats::feature_span features);
   [[nodiscard]] float score(const own_features& features, float base) const;
-  float predict(const io::example_view& example, bool learns, std::uint64_t& features);
+  float predict(const formats::example_view& example, bool learns, std::uint64_t& features);
   void apply_oldest_feedback();
   void take_delayed_step(const trace& past);
 
@@ -108,7 +106,7 @@ class shard {
   running_sums sums_;
   double rate_;
 
-  std::deque<io::example_batch> batches_;
+  std::deque<formats::example_batch> batches_;
   std::size_t next_example_ = 0;
   own_features current_;
   std::deque<trace> traces_;

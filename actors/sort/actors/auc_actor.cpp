@@ -8,7 +8,7 @@
 
 #include "actors/sort/algorithm/auc.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
@@ -79,4 +79,4 @@ kind auc_kind() {
   };
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

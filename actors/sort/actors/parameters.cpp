@@ -14,7 +14,7 @@
 #include "actors/sort/algorithm/memory.hpp"
 #include "actors/job/spec/table_parameters.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
@@ -40,9 +40,9 @@ std::vector<parameter> with_shared_parameters(std::vector<parameter> own) {
         .help = "Take raw input as rows of this many items",
         .least = 1},
        {.name = "memory", .help = "The most memory for the data on each rank, such as 8G"}});
-  for (parameter& each : tables::dialect_parameters())
+  for (parameter& each : jobs::dialect_parameters())
     own.push_back(std::move(each));
-  own.push_back(tables::encoding_parameter());
+  own.push_back(jobs::encoding_parameter());
   return own;
 }
 
@@ -57,9 +57,9 @@ std::string stated_format(const settings& given) {
 }
 
 bool starts_as_npy(const std::string& path) {
-  std::string start(io::npy_magic.size(), '\0');
+  std::string start(formats::npy_magic.size(), '\0');
   std::ifstream{path}.read(start.data(), std::ssize(start));
-  return start == io::npy_magic;
+  return start == formats::npy_magic;
 }
 
 /// An empty `format` stands for the port `items`.
@@ -76,7 +76,7 @@ void refuse_ineffective(const settings& given, std::string_view format) {
     only_for(name, format == "raw", "raw files");
   for (const char* name : {"by", "encoding"})
     only_for(name, format == "csv", "tables");
-  for (const parameter& each : tables::dialect_parameters())
+  for (const parameter& each : jobs::dialect_parameters())
     only_for(each.name, format == "csv", "tables");
   if ((format == "npy" || format == "raw") && !given.has("k") && names_text_output(given))
     given.refuse(
@@ -141,7 +141,7 @@ void check_parameters(const settings& given) {
 
 bool names_text_output(const settings& given) {
   const std::string output = jobs::text_or_empty(given, "output");
-  return io::has_table_extension(output) || io::format_extension(output) == ".txt";
+  return formats::has_table_extension(output) || formats::format_extension(output) == ".txt";
 }
 
 void check_k(const assignment& work, std::uint64_t items) {
@@ -157,9 +157,9 @@ void check_k(const assignment& work, std::uint64_t items) {
 std::unique_ptr<dataset> open_input(const assignment& work) {
   std::string format = stated_format(work.parameters);
   if (format.empty())
-    format = !io::is_stream(work.input) && starts_as_npy(work.input) ? "npy" : "csv";
+    format = !formats::is_stream(work.input) && starts_as_npy(work.input) ? "npy" : "csv";
   refuse_ineffective(work.parameters, format);
   return format == "csv" ? open_csv(work) : open_array(work, format == "raw");
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

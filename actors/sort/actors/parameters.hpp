@@ -8,7 +8,7 @@
 
 #include "actors/sort/algorithm/dataset.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 std::vector<parameter> sort_parameters();
 std::vector<parameter> topk_parameters();
@@ -25,4 +25,4 @@ void check_k(const assignment& work, std::uint64_t items);
 /// The dataset for the format of the input file.
 std::unique_ptr<dataset> open_input(const assignment& work);
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -14,9 +14,9 @@
 #include "actors/sort/algorithm/part.hpp"
 #include "actors/sort/datasets/scored_dataset.hpp"
 
-TROUPE_MESSAGE(troupe::sorting::parcel);
+TROUPE_MESSAGE(troupe::sort::payload);
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
@@ -28,7 +28,7 @@ using piece_atom = caf::atom_constant<caf::atom("sort_piece")>;
 using more_atom = caf::atom_constant<caf::atom("sort_more")>;
 
 /// One instance of `sort` or `topk`. It runs the steps of its `part` on the pool, one at a time,
-/// and carries the parcels between them.
+/// and carries the payloads between them.
 class worker_actor : public job_actor {
  public:
   worker_actor(caf::actor_config& config, job_context context)
@@ -48,20 +48,20 @@ class worker_actor : public job_actor {
         [this](const checkpoint_writer& out) { step([this, out] { scored_->save(out); }, [] {}); });
     on_end("items", [this] { begin_when_ready(); });
     return {
-        [this](winners_atom, std::uint64_t from, parcel& winners) {
-          mail_[from] = std::move(winners);
+        [this](winners_atom, std::uint64_t from, payload& winners) {
+          inbox_[from] = std::move(winners);
           merge_winners();
         },
-        [this](piece_atom, std::uint64_t from, parcel& piece) {
-          mail_[from] = std::move(piece);
-          write_mail();
+        [this](piece_atom, std::uint64_t from, payload& piece) {
+          inbox_[from] = std::move(piece);
+          write_received();
         },
         [this](more_atom) { send_next_piece(); },
     };
   }
 
  private:
-  using gathered = std::function<void(parcels)>;
+  using gathered = std::function<void(payloads)>;
 
   [[nodiscard]] bool is_topk() const { return parameters().has("k"); }
   [[nodiscard]] const char* port() const { return is_topk() ? "best" : "sorted"; }
@@ -70,25 +70,25 @@ class worker_actor : public job_actor {
     offload(serial_, std::move(work), std::move(then));
   }
 
-  /// Sends each part its parcel of those that `work` makes, and hands `then` those that came.
-  void exchange(std::function<parcels()> work, gathered then) {
-    offload(serial_, std::move(work), [this, then = std::move(then)](parcels outgoing) {
+  /// Sends each part its payload of those that `work` makes, and hands `then` those that came.
+  void exchange(std::function<payloads()> work, gathered then) {
+    offload(serial_, std::move(work), [this, then = std::move(then)](payloads outgoing) {
       group_.all_to_all(std::move(outgoing), then);
     });
   }
 
-  void gather(std::function<parcel()> work, gathered then) {
-    exchange([this, work = std::move(work)] { return parcels(instances(), work()); },
+  void gather(std::function<payload()> work, gathered then) {
+    exchange([this, work = std::move(work)] { return payloads(instances(), work()); },
              std::move(then));
   }
 
-  /// The letter of the part whose turn it is, if it has come. No part has the turn afterwards.
-  std::optional<parcel> take_mail() {
-    auto letter = awaited_part_ ? mail_.extract(*awaited_part_) : decltype(mail_)::node_type{};
-    if (!letter)
+  /// The payload of the part whose turn it is, if it has come. No part has the turn afterwards.
+  std::optional<payload> take_payload() {
+    auto found = awaited_part_ ? inbox_.extract(*awaited_part_) : decltype(inbox_)::node_type{};
+    if (!found)
       return std::nullopt;
     awaited_part_.reset();
-    return std::move(letter.mapped());
+    return std::move(found.mapped());
   }
 
   // Setting out
@@ -111,7 +111,7 @@ class worker_actor : public job_actor {
 
   void prepare(bool result_is_read) {
     part_ =
-        std::make_unique<part>(part::means{.actor = name(),
+        std::make_unique<part>(part::context{.actor = name(),
                                            .parameters = parameters(),
                                            .threads = host().workers(),
                                            .cancelled = cancelled(),
@@ -135,8 +135,8 @@ class worker_actor : public job_actor {
   }
 
   void share_memory() {
-    gather([node = host().node_of_rank()[host().rank()]] { return part::tell_node(node); },
-           [this](const parcels& nodes) {
+    gather([node = host().node_of_rank()[host().rank()]] { return part::node_payload(node); },
+           [this](const payloads& nodes) {
              step([this, nodes] { part_->share_memory(nodes); }, [this] { begin_when_ready(); });
            });
   }
@@ -146,16 +146,16 @@ class worker_actor : public job_actor {
       survey({});
   }
 
-  void survey(const parcels& heard) {
+  void survey(const payloads& heard) {
     gather([this, heard] { return part_->survey(heard); },
-           [this](const parcels& told) { part::survey_is_over(told) ? order() : survey(told); });
+           [this](const payloads& told) { part::survey_is_over(told) ? order() : survey(told); });
   }
 
   void order() {
     if (part_->independent())
       open_outputs();
     else if (is_topk())
-      step([this] { part_->select(); }, [this] { climb(); });
+      step([this] { part_->select(); }, [this] { reduce_winners(); });
     else
       step([this] { part_->sort(); }, [this] { instances() == 1 ? open_outputs() : sample(); });
   }
@@ -164,15 +164,15 @@ class worker_actor : public job_actor {
 
   void sample() {
     exchange([this] { return part_->samples(); },
-             [this](const parcels& samples) {
+             [this](const payloads& samples) {
                gather([this, samples] { return part_->splitters(samples); },
-                      [this](const parcels& splitters) { exchange_runs(splitters); });
+                      [this](const payloads& splitters) { exchange_runs(splitters); });
              });
   }
 
-  void exchange_runs(const parcels& splitters) {
+  void exchange_runs(const payloads& splitters) {
     exchange([this, splitters] { return part_->runs(splitters); },
-             [this](parcels runs) {
+             [this](payloads runs) {
                step([this, runs = std::move(runs)]() mutable { part_->merge(std::move(runs)); },
                     [this] { open_outputs(); });
              });
@@ -180,11 +180,11 @@ class worker_actor : public job_actor {
 
   // Top-k by a binomial tree, in which a part takes in the parts that follow it
 
-  void climb() {
+  void reduce_winners() {
     for (; distance_ < instances(); distance_ *= 2) {
       if ((instance() & distance_) != 0) {
         send(peers()[instance() - distance_], winners_atom::value, std::uint64_t{instance()},
-             part_->hand_over());
+             part_->take_winners());
         return open_outputs();
       }
       if (instance() + distance_ < instances()) {
@@ -192,28 +192,28 @@ class worker_actor : public job_actor {
         return merge_winners();
       }
     }
-    step([this] { part_->crown(); }, [this] { open_outputs(); });
+    step([this] { part_->keep_winners(); }, [this] { open_outputs(); });
   }
 
   void merge_winners() {
-    const std::optional<parcel> later = take_mail();
+    const std::optional<payload> later = take_payload();
     if (!later)
       return;
     distance_ *= 2;
-    step([this, later = *later] { part_->take_in(later); }, [this] { climb(); });
+    step([this, later = *later] { part_->merge_winners(later); }, [this] { reduce_winners(); });
   }
 
   // Output
 
   void open_outputs() {
     gather([this] { return part_->share_outputs(); },
-           [this](const parcels& shared) {
+           [this](const payloads& shared) {
              gather([this, shared] { return part_->join_outputs(shared); },
-                    [this](const parcels& joined) { write(joined); });
+                    [this](const payloads& joined) { write(joined); });
            });
   }
 
-  void write(const parcels& joined) {
+  void write(const payloads& joined) {
     plan_ = part_->plan_output(joined);
     report("items", plan_.items);
     report("largest_share", plan_.largest_share);
@@ -228,10 +228,10 @@ class worker_actor : public job_actor {
   void send_next_piece() {
     offload(
         serial_, [this] { return part_->next_piece(); },
-        [this](const parcel& piece) { send_piece(piece); });
+        [this](const payload& piece) { send_piece(piece); });
   }
 
-  void send_piece(const parcel& piece) {
+  void send_piece(const payload& piece) {
     send(peers()[0], piece_atom::value, std::uint64_t{instance()}, piece);
     if (piece.blocks.empty())
       conclude();
@@ -241,12 +241,12 @@ class worker_actor : public job_actor {
     if (from == instances())
       return conclude();
     awaited_part_ = from;
-    write_mail();
+    write_received();
   }
 
-  void write_mail() {
+  void write_received() {
     const std::size_t from = awaited_part_.value_or(0);
-    const std::optional<parcel> piece = take_mail();
+    const std::optional<payload> piece = take_payload();
     if (!piece)
       return;
     if (piece->blocks.empty())
@@ -258,8 +258,8 @@ class worker_actor : public job_actor {
   // The end
 
   void conclude() {
-    gather([this] { return part_->tell_gpu(); },
-           [this](const parcels& told) {
+    gather([this] { return part_->gpu_payload(); },
+           [this](const payloads& told) {
              say_what_ran(part::gpus(told));
              if (scored_ != nullptr)
                pass_on();
@@ -306,7 +306,7 @@ class worker_actor : public job_actor {
   scored_dataset* scored_ = nullptr;  // Its data, if the input is the port.
   part::output_plan plan_;
 
-  std::map<std::size_t, parcel> mail_;  // Winners or pieces of output, by their sender.
+  std::map<std::size_t, payload> inbox_;  // Winners or pieces of output, by their sender.
   std::optional<std::size_t> awaited_part_;
   std::size_t distance_ = 1;
 };
@@ -329,12 +329,12 @@ kind worker_kind(std::string name, std::string help, std::vector<parameter> para
 
 }  // namespace
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort
 
 void troupe::register_sorting_kinds() {
   static std::once_flag once;
   std::call_once(once, [] {
-    using namespace sorting;
+    using namespace sort;
     register_kind(worker_kind("sort",
                               "Sorts an array, a table or scored items across ranks, stably",
                               sort_parameters(), scored_port("sorted", "The items in order")));

@@ -4,7 +4,7 @@
 
 #include "gpu/sort/key_order.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 auc_tally::auc_tally(double score, bool positive) : all_{positive ? 1U : 0U, positive ? 0U : 1U} {
   constexpr auto order = gpu::key_order<std::uint64_t>::of(number_type::float64, false);
@@ -43,4 +43,4 @@ std::optional<double> auc_tally::area() const {
          static_cast<double>(whole);
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -5,7 +5,7 @@
 
 #include <troupe/kind.hpp>
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 /// All that the area under the ROC curve needs of a run of sorted items. The tallies of
 /// neighbouring runs join, in integers, so the area does not depend on how the items were cut into
@@ -27,8 +27,7 @@ class auc_tally {
   /// The chance that a positive scores above a negative, a tie counting half. It needs one of each.
   [[nodiscard]] std::optional<double> area() const;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     auto high = static_cast<std::uint64_t>(half_pairs_ >> 64);
     auto low = static_cast<std::uint64_t>(half_pairs_);
     for (counts* each : {&all_, &first_.members, &last_.members})
@@ -68,4 +67,4 @@ class auc_tally {
 
 kind auc_kind();
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -17,7 +17,7 @@
 #include <troupe/sort_request.hpp>
 #include <troupe/wire.hpp>
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 /// What one instance of `sort` or `topk` is asked to do, and its means. It outlives the dataset.
 struct assignment {
@@ -46,14 +46,13 @@ struct assignment {
 };
 
 /// Items in sorted order on their way to another part, in a layout that only the dataset knows.
-struct parcel {
+struct payload {
   /// From `pack`, how many items it holds. From `best`, how many it was chosen from. The caller
   /// sets it after `pack` and `better`.
   std::uint64_t count = 0;
   std::vector<buffer> blocks;  ///< Sent without a copy, and aligned for any scalar on arrival.
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(count, blocks);
   }
 };
@@ -84,8 +83,7 @@ struct per_output {
   T values{};
   T indices{};  ///< Empty unless `with_indices`.
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(values, indices);
   }
 };
@@ -123,22 +121,22 @@ class dataset {
   [[nodiscard]] virtual std::string key_at(std::uint64_t place) const = 0;
 
   /// The sorted items from `first` up to `last`, which may be none.
-  virtual parcel pack(std::uint64_t first, std::uint64_t last) = 0;
+  virtual payload pack(std::uint64_t first, std::uint64_t last) = 0;
 
   /// Replaces this part's items with those of the runs, one from each part in order. Of equal
   /// items, that of the earlier run comes first.
-  virtual void merge(std::vector<parcel> runs) = 0;
+  virtual void merge(std::vector<payload> runs) = 0;
 
   // Top-k. The caller refuses a `k` above the sum of the counts, or warns of it.
 
   /// The first `k` items of this part, or all if it has fewer, in memory proportional to `k`.
-  virtual parcel best() = 0;
+  virtual payload best() = 0;
 
   /// The first `k` of both. `earlier` comes from the lower parts, and so wins ties.
-  virtual parcel better(const parcel& earlier, const parcel& later) = 0;
+  virtual payload better(const payload& earlier, const payload& later) = 0;
 
   /// Makes the winners this part's output. Only part 0 gets this call; the others write nothing.
-  virtual void keep(parcel winners) = 0;
+  virtual void keep(payload winners) = 0;
 
   // Output. Part 0's includes any header.
 
@@ -151,7 +149,7 @@ class dataset {
 };
 
 /// Rows of CSV or TSV text, ordered by the columns of `by`. Defined in csv/. Its indices are the
-/// numbers of the data rows from 0, as int64 after `io::npy_header("<i8", {count})`.
+/// numbers of the data rows from 0, as int64 after `formats::npy_header("<i8", {count})`.
 std::unique_ptr<dataset> open_csv(const assignment& work);
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

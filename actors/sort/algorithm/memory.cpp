@@ -13,7 +13,7 @@
 #include "base/system/cgroups.hpp"
 #include "base/files/file.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace fs = std::filesystem;
 
@@ -63,8 +63,8 @@ std::optional<std::uint64_t> parse_bytes(std::string_view text) {
   const std::string_view unit{end, text.data() + text.size()};
   if (problem != std::errc{} || unit.empty())
     return std::nullopt;
-  const auto letter = static_cast<char>(std::toupper(static_cast<unsigned char>(unit[0])));
-  const std::size_t power = prefixes.find(letter);
+  const auto found = static_cast<char>(std::toupper(static_cast<unsigned char>(unit[0])));
+  const std::size_t power = prefixes.find(found);
   const std::string_view rest = unit.substr(1);
   if (power == std::string_view::npos || (!rest.empty() && rest != "B" && rest != "iB"))
     return std::nullopt;
@@ -82,4 +82,4 @@ std::string describe_bytes(std::uint64_t bytes) {
   return fmt::format("{:.1f} {}iB", amount, prefixes[power]);
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 /// The bytes that this process could still take: what the kernel calls available, or less if a
 /// cgroup says so. `root` is put before the paths in /proc and /sys.
@@ -17,4 +17,4 @@ std::optional<std::uint64_t> parse_bytes(std::string_view text);
 /// Such as `1.5 GiB`.
 std::string describe_bytes(std::uint64_t bytes);
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -4,7 +4,7 @@
 
 #include "base/formats/bytes/byte_source.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
@@ -43,7 +43,7 @@ per_output<std::string> outputs::share() {
 bool outputs::join(const per_output<std::string>& shared) {
   const auto reach = [this](target& each, const std::string& name) {
     if (name.empty())
-      return each.path.empty() || (alone_ && !io::is_stream(each.path));
+      return each.path.empty() || (alone_ && !formats::is_stream(each.path));
     if (each.file == nullptr) {
       each.joined = atomic_file::join(each.path, name);
       each.file = each.joined ? &*each.joined : nullptr;
@@ -93,4 +93,4 @@ std::optional<per_output<buffer>> outputs::next_piece(dataset& data) {
   return per_output<buffer>{values_.take_piece(), indices_.take_piece()};
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -10,7 +10,7 @@
 
 #include "actors/sort/algorithm/dataset.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 /// One part's way to the outputs. The first part owns the files. The others write into them at
 /// their offsets if they can, and otherwise hand it their pieces. Every call may block.
@@ -59,4 +59,4 @@ class outputs {
   bool alone_;
 };
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -10,23 +10,23 @@
 #include "actors/sort/actors/parameters.hpp"
 #include "actors/sort/algorithm/splitters.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
-/// Small values travel as parcels too, so that the actor compiles for one message type.
+/// Small values travel as payloads too, so that the actor compiles for one message type.
 template <class T>
-parcel as_parcel(const T& small) {
+payload as_parcel(const T& small) {
   return {.blocks = {as_note(small)}};
 }
 
 template <class T>
-T from_parcel(const parcel& packed) {
+T from_parcel(const payload& packed) {
   return from_note<T>(packed.blocks.at(0));
 }
 
 template <class T>
-std::vector<T> from_parcels(const parcels& packed) {
+std::vector<T> from_parcels(const payloads& packed) {
   std::vector<T> all(packed.size());
   std::ranges::transform(packed, all.begin(), from_parcel<T>);
   return all;
@@ -38,14 +38,13 @@ struct readiness {
   bool can_write = false;
   per_output<std::uint64_t> sizes{};
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(items, can_write, sizes);
   }
 };
 
 /// Winners that go nowhere else are printed as text.
-bool prints(const part::means& given) {
+bool prints(const part::context& given) {
   return given.parameters.has("k") && !given.parameters.has("output") && !given.result_is_read &&
          jobs::text_or_empty(given.parameters, "indices") != "-";
 }
@@ -63,7 +62,7 @@ bool descends(const settings& given) {
 
 }  // namespace
 
-part::part(const means& given)
+part::part(const context& given)
     : actor_{given.actor},
       device_{given.device},
       engine_{given.threads, given.device},
@@ -90,11 +89,11 @@ part::part(const means& given)
                given.parts},
       memory_{available_memory()} {}
 
-parcel part::tell_node(int node) {
+payload part::node_payload(int node) {
   return as_parcel(node);
 }
 
-void part::share_memory(const parcels& nodes) {
+void part::share_memory(const payloads& nodes) {
   const std::vector<int> all = from_parcels<int>(nodes);
   memory_ /= static_cast<std::uint64_t>(std::ranges::count(all, all[work_.part]));
 }
@@ -114,46 +113,46 @@ void part::require_memory(std::uint64_t bytes) const {
   }
 }
 
-parcel part::survey(const parcels& heard) {
+payload part::survey(const payloads& heard) {
   if (!data_)
     data_ = open_input(work_);
   std::vector<buffer> notes;
-  for (const parcel& each : heard) {
+  for (const payload& each : heard) {
     if (each.blocks.empty())
       throw input_error{{work_.input}, "the ranks see different files under this name"};
     notes.push_back(each.blocks.front());
   }
   const std::optional<buffer> told = data_->survey(notes);
-  return told ? parcel{.blocks = {*told}} : parcel{};
+  return told ? payload{.blocks = {*told}} : payload{};
 }
 
-bool part::survey_is_over(const parcels& heard) {
-  return std::ranges::all_of(heard, [](const parcel& each) { return each.blocks.empty(); });
+bool part::survey_is_over(const payloads& heard) {
+  return std::ranges::all_of(heard, [](const payload& each) { return each.blocks.empty(); });
 }
 
 void part::sort() {
   items_ = data_->sort();
 }
 
-parcels part::samples() const {
-  parcels to_first(work_.parts);
+payloads part::samples() const {
+  payloads to_first(work_.parts);
   to_first[0] = as_parcel(take_samples(*data_, items_, work_));
   return to_first;
 }
 
-parcel part::splitters(const parcels& samples) const {
+payload part::splitters(const payloads& samples) const {
   if (work_.part != 0)
     return {};
   return as_parcel(choose_splitters(from_parcels<std::vector<sample>>(samples)));
 }
 
-parcels part::runs(const parcels& splitters) {
+payloads part::runs(const payloads& splitters) {
   return cut(*data_, items_, from_parcel<std::vector<sample>>(splitters[0]), work_);
 }
 
-void part::merge(parcels runs) {
+void part::merge(payloads runs) {
   items_ = 0;
-  for (const parcel& run : runs)
+  for (const payload& run : runs)
     items_ += run.count;
   data_->merge(std::move(runs));
 }
@@ -163,26 +162,26 @@ void part::select() {
   items_ = winners_.count;
 }
 
-void part::take_in(const parcel& later) {
+void part::merge_winners(const payload& later) {
   const std::uint64_t seen = winners_.count + later.count;
   winners_ = data_->better(winners_, later);
   winners_.count = seen;
 }
 
-void part::crown() {
+void part::keep_winners() {
   if (data_->has_shape() || work_.parameters.get<std::int64_t>("k") < 0) {
     check_k(work_, winners_.count);
   } else if (const std::uint64_t k = work_.k.value_or(0); k > winners_.count) {
     work_.warn(fmt::format("actor '{}' got only {} items, and k is {}", actor_, winners_.count, k));
   }
-  data_->keep(hand_over());
+  data_->keep(take_winners());
 }
 
-parcel part::share_outputs() {
+payload part::share_outputs() {
   return as_parcel(work_.part == 0 ? outputs_.share() : per_output<std::string>{});
 }
 
-parcel part::join_outputs(const parcels& shared) {
+payload part::join_outputs(const payloads& shared) {
   // The size of an array's text is not known before it is written.
   const bool has_size = !work_.readable || !data_->has_shape();
   readiness mine{
@@ -193,7 +192,7 @@ parcel part::join_outputs(const parcels& shared) {
   return as_parcel(mine);
 }
 
-part::output_plan part::plan_output(const parcels& joined) const {
+part::output_plan part::plan_output(const payloads& joined) const {
   output_plan plan;
   for (std::size_t other = 0; other < joined.size(); ++other) {
     const auto each = from_parcel<readiness>(joined[other]);
@@ -219,21 +218,21 @@ void part::append_own() {
     outputs_.append(*piece);
 }
 
-void part::append(const parcel& piece) {
+void part::append(const payload& piece) {
   outputs_.append({piece.blocks.at(0), piece.blocks.at(1)});
 }
 
-parcel part::next_piece() {
+payload part::next_piece() {
   const std::optional<per_output<buffer>> piece = outputs_.next_piece(*data_);
-  return piece ? parcel{.blocks = {piece->values, piece->indices}} : parcel{};
+  return piece ? payload{.blocks = {piece->values, piece->indices}} : payload{};
 }
 
-parcel part::tell_gpu() const {
+payload part::gpu_payload() const {
   return as_parcel(used_cuda_ ? std::optional{device_.gpu % find_gpus().gpus.size()}
                               : std::nullopt);
 }
 
-value::list part::gpus(const parcels& told) {
+value::list part::gpus(const payloads& told) {
   value::list used;
   for (const auto& gpu : from_parcels<std::optional<std::size_t>>(told)) {
     if (gpu)
@@ -242,4 +241,4 @@ value::list part::gpus(const parcels& told) {
   return used;
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -13,10 +13,10 @@
 #include "actors/sort/algorithm/dataset.hpp"
 #include "actors/sort/algorithm/outputs.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
-/// One parcel from each part, or for each, in the order of the parts.
-using parcels = std::vector<parcel>;
+/// One payload from each part, or for each, in the order of the parts.
+using payloads = std::vector<payload>;
 
 /// What one instance of `sort` or `topk` computes between two messages. The members are its steps,
 /// in order, and most take what all parts returned from the step before. Calls come one at a time,
@@ -24,7 +24,7 @@ using parcels = std::vector<parcel>;
 class part {
  public:
   /// What the actor provides. The references outlive the part.
-  struct means {
+  struct context {
     std::string actor;
     const settings& parameters;
     pool& threads;
@@ -45,7 +45,7 @@ class part {
     std::uint64_t largest_share = 0;
   };
 
-  explicit part(const means& given);
+  explicit part(const context& given);
   part(const part&) = delete;
   part& operator=(const part&) = delete;
 
@@ -57,12 +57,12 @@ class part {
 
   // Setting out. The parts on one node share its memory, as they found it before any took some.
 
-  static parcel tell_node(int node);
-  void share_memory(const parcels& nodes);
+  static payload node_payload(int node);
+  void share_memory(const payloads& nodes);
 
   /// One round of `dataset::survey`. The first hears nothing.
-  parcel survey(const parcels& heard);
-  static bool survey_is_over(const parcels& heard);
+  payload survey(const payloads& heard);
+  static bool survey_is_over(const payloads& heard);
 
   /// Whether output follows the survey directly.
   [[nodiscard]] bool independent() const { return data_->independent(); }
@@ -70,38 +70,38 @@ class part {
   // Sample sort. A single part needs only the first step.
 
   void sort();
-  [[nodiscard]] parcels samples() const;
-  [[nodiscard]] parcel splitters(const parcels& samples) const;
-  parcels runs(const parcels& splitters);
-  void merge(parcels runs);
+  [[nodiscard]] payloads samples() const;
+  [[nodiscard]] payload splitters(const payloads& samples) const;
+  payloads runs(const payloads& splitters);
+  void merge(payloads runs);
 
   // Top-k. A part takes in the winners of later parts, and then hands over or is the first.
 
   void select();
-  void take_in(const parcel& later);
-  parcel hand_over() { return std::exchange(winners_, {}); }
-  void crown();
+  void merge_winners(const payload& later);
+  payload take_winners() { return std::exchange(winners_, {}); }
+  void keep_winners();
 
   // Output
 
-  parcel share_outputs();
-  parcel join_outputs(const parcels& shared);
-  [[nodiscard]] output_plan plan_output(const parcels& joined) const;
+  payload share_outputs();
+  payload join_outputs(const payloads& shared);
+  [[nodiscard]] output_plan plan_output(const payloads& joined) const;
   void write(const output_plan& plan);
 
   /// Without a direct plan, the first part appends its own output, and then the pieces of each
   /// other part in turn. The first piece of those is empty, and the last has no blocks.
   void append_own();
-  void append(const parcel& piece);
-  static parcel first_piece() { return {.blocks = {buffer{}, buffer{}}}; }
-  parcel next_piece();
+  void append(const payload& piece);
+  static payload first_piece() { return {.blocks = {buffer{}, buffer{}}}; }
+  payload next_piece();
 
   // The end
 
-  [[nodiscard]] parcel tell_gpu() const;
+  [[nodiscard]] payload gpu_payload() const;
 
   /// The number of the GPU of each part that used one.
-  static value::list gpus(const parcels& told);
+  static value::list gpus(const payloads& told);
 
  private:
   void require_memory(std::uint64_t bytes) const;
@@ -114,8 +114,8 @@ class part {
   outputs outputs_;
   std::uint64_t memory_;
   std::unique_ptr<dataset> data_;
-  parcel winners_;
+  payload winners_;
   std::uint64_t items_ = 0;
 };
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

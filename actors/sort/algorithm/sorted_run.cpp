@@ -9,7 +9,7 @@
 
 #include "gpu/sort/key_order.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
@@ -193,4 +193,4 @@ sorted_run take_merged(pool& threads, std::vector<sorted_run>& runs, std::size_t
   return out;
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -7,7 +7,7 @@
 #include <troupe/pool.hpp>
 #include <troupe/sort_request.hpp>
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 /// Keys in order, with the index of each or with no indices at all.
 struct sorted_run {
@@ -30,4 +30,4 @@ struct sorted_run {
 sorted_run take_merged(pool& threads, std::vector<sorted_run>& runs, std::size_t count,
                        bool descending);
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
@@ -63,13 +63,13 @@ std::vector<sample> choose_splitters(const std::vector<std::vector<sample>>& by_
   return splitters;
 }
 
-std::vector<parcel> cut(dataset& data, std::uint64_t size, const std::vector<sample>& splitters,
+std::vector<payload> cut(dataset& data, std::uint64_t size, const std::vector<sample>& splitters,
                         const assignment& work) {
   std::vector<std::uint64_t> cuts{0};
   for (const sample& splitter : splitters)
     cuts.push_back(count_before(data, work.part, splitter, cuts.back(), size));
   cuts.resize(work.parts + 1, size);
-  std::vector<parcel> runs;
+  std::vector<payload> runs;
   for (std::size_t to = 0; to < work.parts; ++to) {
     runs.push_back(data.pack(cuts[to], cuts[to + 1]));
     runs.back().count = cuts[to + 1] - cuts[to];
@@ -77,4 +77,4 @@ std::vector<parcel> cut(dataset& data, std::uint64_t size, const std::vector<sam
   return runs;
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

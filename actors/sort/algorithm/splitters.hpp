@@ -9,7 +9,7 @@
 
 #include "actors/sort/algorithm/dataset.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 /// An item of a sorted part. Parts follow one another and are sorted stably, so samples compare as
 /// (key, index in the input) would. No two are equal, however many keys are.
@@ -21,8 +21,7 @@ struct sample {
 
   std::strong_ordering operator<=>(const sample&) const = default;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(key, part, place, weight);
   }
 };
@@ -37,8 +36,8 @@ std::vector<sample> take_samples(const dataset& data, std::uint64_t size, const 
 /// get nothing. No part gets more than 1.04 times the mean, plus one item.
 std::vector<sample> choose_splitters(const std::vector<std::vector<sample>>& by_part);
 
-/// Cuts a sorted part at the splitters, into one parcel for each part.
-std::vector<parcel> cut(dataset& data, std::uint64_t size, const std::vector<sample>& splitters,
+/// Cuts a sorted part at the splitters, into one payload for each part.
+std::vector<payload> cut(dataset& data, std::uint64_t size, const std::vector<sample>& splitters,
                         const assignment& work);
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -14,7 +14,7 @@
 #include "actors/sort/algorithm/sorted_run.hpp"
 #include "actors/sort/algorithm/splitters.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
@@ -45,7 +45,7 @@ class array_dataset final : public dataset {
 
   std::optional<buffer> survey(const std::vector<buffer>& heard) override {
     if (heard.empty())
-      return text_buffer(io::npy_header(file_.type().dtype, file_.shape()));
+      return text_buffer(formats::npy_header(file_.type().dtype, file_.shape()));
     if (!file_.is_stream() && !std::ranges::equal(heard[work_.part], heard[0]))
       throw input_error{{file_.name()}, "the ranks see different files under this name"};
     work_.require_memory(peak_memory());
@@ -88,8 +88,8 @@ class array_dataset final : public dataset {
   }
 
   /// The blocks are the keys, the indices, and where the first item stands among all rows.
-  parcel pack(std::uint64_t first, std::uint64_t last) override {
-    parcel packed;
+  payload pack(std::uint64_t first, std::uint64_t last) override {
+    payload packed;
     append(packed, sorted_.slice(first, last - first));
     const std::uint64_t start = first_ + first;
     packed.blocks.push_back(buffer::copy_of(std::as_bytes(std::span{&start, 1})));
@@ -97,10 +97,10 @@ class array_dataset final : public dataset {
   }
 
   /// Only groups the runs by row. They are merged block by block, while the output is written.
-  void merge(std::vector<parcel> runs) override {
+  void merge(std::vector<payload> runs) override {
     sorted_ = {};
     unmerged_.resize(file_.rows());
-    for (const parcel& each : runs) {
+    for (const payload& each : runs) {
       const sorted_run run = run_of(each, 0);
       const std::uint64_t start = each.blocks.back().as<std::uint64_t>()[0];
       for (std::uint64_t done = 0; done < run.size();) {
@@ -114,10 +114,10 @@ class array_dataset final : public dataset {
   }
 
   /// The blocks are the keys and the indices of each row in turn.
-  parcel best() override {
+  payload best() override {
     const std::uint64_t first = share_start(file_.length(), work_.part);
     const std::uint64_t last = share_start(file_.length(), work_.part + 1);
-    parcel found;
+    payload found;
     for (std::uint64_t row = 0; row < file_.rows(); ++row) {
       const auto [winners, seen] = scan(row, first, last);
       append(found, winners);
@@ -126,10 +126,10 @@ class array_dataset final : public dataset {
     return found;
   }
 
-  parcel better(const parcel& earlier, const parcel& later) override {
+  payload better(const payload& earlier, const payload& later) override {
     if (later.blocks.empty())
       return earlier;
-    parcel found;
+    payload found;
     for (std::uint64_t row = 0; row < file_.rows(); ++row) {
       std::vector both{run_of(earlier, row), run_of(later, row)};
       append(found, take_merged(work_.threads, both, kept_, work_.descending));
@@ -137,7 +137,7 @@ class array_dataset final : public dataset {
     return found;
   }
 
-  void keep(parcel winners) override {
+  void keep(payload winners) override {
     for (std::uint64_t row = 0; row < file_.rows(); ++row)
       unmerged_.push_back({run_of(winners, row)});
     output_items_ = file_.rows() * kept_;
@@ -256,19 +256,19 @@ class array_dataset final : public dataset {
     return out;
   }
 
-  static void append(parcel& to, const sorted_run& run) {
+  static void append(payload& to, const sorted_run& run) {
     to.blocks.push_back(run.keys);
     to.blocks.push_back(run.indices.as<std::byte>());
   }
 
-  [[nodiscard]] sorted_run run_of(const parcel& from, std::uint64_t number) const {
+  [[nodiscard]] sorted_run run_of(const payload& from, std::uint64_t number) const {
     return {key_, from.blocks[2 * number], from.blocks[2 * number + 1].as<std::int64_t>()};
   }
 
   [[nodiscard]] bool has_rows() const { return file_.shape().size() > 1; }
 
   [[nodiscard]] buffer delimited(std::string lines) const {
-    if (io::format_extension(jobs::text_or_empty(work_.parameters, "output")) == ".tsv")
+    if (formats::format_extension(jobs::text_or_empty(work_.parameters, "output")) == ".tsv")
       std::ranges::replace(lines, ',', '\t');
     return text_buffer(lines);
   }
@@ -282,9 +282,9 @@ class array_dataset final : public dataset {
     if (work_.readable)
       start.values = delimited(winners_header(has_rows()));
     else if (!raw_)
-      start.values = text_buffer(io::npy_header(file_.type().dtype, shape));
+      start.values = text_buffer(formats::npy_header(file_.type().dtype, shape));
     if (work_.with_indices && !raw_)
-      start.indices = text_buffer(io::npy_header("<i8", shape));
+      start.indices = text_buffer(formats::npy_header("<i8", shape));
     return start;
   }
 
@@ -320,4 +320,4 @@ std::unique_ptr<dataset> open_array(const assignment& work, bool raw) {
   return std::make_unique<array_dataset>(work, raw);
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -4,9 +4,9 @@
 
 #include "actors/sort/algorithm/dataset.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 /// An .npy or raw array, ordered along its last axis.
 std::unique_ptr<dataset> open_array(const assignment& work, bool raw);
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -17,7 +17,7 @@
 #include "base/formats/npy/npy.hpp"
 #include "base/core/spelling.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
@@ -131,13 +131,13 @@ std::vector<std::string> dtype_names() {
 array_file::array_file(const assignment& work, bool raw)
     : threads_{work.threads},
       cancelled_{work.cancelled},
-      name_{io::display_name(work.input)},
-      stream_{io::is_stream(work.input)},
+      name_{formats::display_name(work.input)},
+      stream_{formats::is_stream(work.input)},
       open_ended_{stream_ && raw && work.k && !work.parameters.has("row_length")},
       sequential_{stream_} {
   if (stream_ && work.part != 0)
     return;
-  file_ = io::open_stream(work.input);
+  file_ = formats::open_stream(work.input);
   if (raw)
     open_raw(work.parameters);
   else
@@ -173,7 +173,7 @@ std::size_t array_file::read_stream(std::span<std::byte> into) const {
 void array_file::open_npy() {
   if (stream_)
     await_stream();
-  const io::npy_description header = io::read_npy_header(file_.get(), name_);
+  const formats::npy_description header = formats::read_npy_header(file_.get(), name_);
   type_ = parse_dtype(header.dtype, name_);
   if (header.shape.empty())
     throw input_error{{name_}, "it holds a single number, which has no axis to sort along"};
@@ -343,4 +343,4 @@ void array_file::expect_end() {
     refuse_size(rows_ * length() * type_.width + 1);
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

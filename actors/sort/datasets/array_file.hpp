@@ -11,7 +11,7 @@
 #include "actors/sort/algorithm/dataset.hpp"
 #include "base/files/file.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 /// How a file stores a number, and the key that stands for it in memory.
 struct element_type {
@@ -83,4 +83,4 @@ class array_file {
   std::uint64_t rows_ = 0;
 };
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

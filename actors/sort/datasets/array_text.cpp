@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
@@ -72,4 +72,4 @@ std::string winners_as_text(const sorted_run& winners, std::optional<std::uint64
   return text;
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -6,7 +6,7 @@
 
 #include "actors/sort/algorithm/sorted_run.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 /// The first line of what `winners_as_text` gives.
 std::string winners_header(bool with_rows);
@@ -16,4 +16,4 @@ std::string winners_header(bool with_rows);
 std::string winners_as_text(const sorted_run& winners, std::optional<std::uint64_t> first_row,
                             std::uint64_t k);
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -14,7 +14,7 @@
 #include "base/core/spelling.hpp"
 #include "gpu/sort/key_order.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
@@ -164,7 +164,7 @@ std::string_view scored_dataset::fields_of(const item& each) const {
 }
 
 /// The blocks are the items and their fields.
-parcel scored_dataset::pack(std::uint64_t first, std::uint64_t last) {
+payload scored_dataset::pack(std::uint64_t first, std::uint64_t last) {
   auto packed = shared_array<item>::copy_of(std::span{items_}.subspan(first, last - first));
   std::string fields;
   for (item& each : packed) {
@@ -175,11 +175,11 @@ parcel scored_dataset::pack(std::uint64_t first, std::uint64_t last) {
   return {.blocks = {packed.as<std::byte>(), text_buffer(fields)}};
 }
 
-void scored_dataset::merge(std::vector<parcel> runs) {
+void scored_dataset::merge(std::vector<payload> runs) {
   items_.clear();
   fields_.clear();
   std::vector<std::ptrdiff_t> starts{0};
-  for (parcel& run : runs) {
+  for (payload& run : runs) {
     for (item each : run.blocks[0].as<item>()) {
       each.fields_start += fields_.size();
       items_.push_back(each);
@@ -206,22 +206,22 @@ void scored_dataset::keep_first(std::uint64_t count) {
   merge({pack(0, std::min<std::uint64_t>(count, items_.size()))});
 }
 
-parcel scored_dataset::best() {
+payload scored_dataset::best() {
   const std::uint64_t size = sort();
-  parcel found = pack(0, std::min(size, work_.k.value_or(0)));
+  payload found = pack(0, std::min(size, work_.k.value_or(0)));
   found.count = seen_;
   items_ = {};
   return found;
 }
 
-parcel scored_dataset::better(const parcel& earlier, const parcel& later) {
+payload scored_dataset::better(const payload& earlier, const payload& later) {
   merge({earlier, later});
-  parcel found = pack(0, std::min<std::uint64_t>(items_.size(), work_.k.value_or(0)));
+  payload found = pack(0, std::min<std::uint64_t>(items_.size(), work_.k.value_or(0)));
   items_ = {};
   return found;
 }
 
-void scored_dataset::keep(parcel winners) {
+void scored_dataset::keep(payload winners) {
   merge({std::move(winners)});
 }
 
@@ -283,4 +283,4 @@ value::list scored_dataset::as_report() const {
   return all;
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -10,7 +10,7 @@
 
 #include "actors/sort/algorithm/dataset.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 /// The batches that reached one instance, in order of score, id and position in the stream. That
 /// order is total, so it does not matter which instance got a batch, or when.
@@ -28,11 +28,11 @@ class scored_dataset final : public dataset {
   std::optional<buffer> survey(const std::vector<buffer>& heard) override;
   std::uint64_t sort() override;
   [[nodiscard]] std::string key_at(std::uint64_t place) const override;
-  parcel pack(std::uint64_t first, std::uint64_t last) override;
-  void merge(std::vector<parcel> runs) override;
-  parcel best() override;
-  parcel better(const parcel& earlier, const parcel& later) override;
-  void keep(parcel winners) override;
+  payload pack(std::uint64_t first, std::uint64_t last) override;
+  void merge(std::vector<payload> runs) override;
+  payload best() override;
+  payload better(const payload& earlier, const payload& later) override;
+  void keep(payload winners) override;
   per_output<std::uint64_t> output_size() override;
   std::optional<per_output<buffer>> next_output() override;
 
@@ -79,4 +79,4 @@ class scored_dataset final : public dataset {
   std::optional<std::deque<buffer>> text_;
 };
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -16,7 +16,7 @@
 #include "base/core/resources.hpp"
 #include "base/core/spelling.hpp"
 
-namespace troupe::farm {
+namespace troupe::process {
 
 namespace {
 
@@ -228,4 +228,4 @@ task_kind command_task() {
           .prepare = prepare};
 }
 
-}  // namespace troupe::farm
+}  // namespace troupe::process

@@ -2,9 +2,9 @@
 
 #include <troupe/task_kind.hpp>
 
-namespace troupe::farm {
+namespace troupe::process {
 
 /// The task kind `command`, which runs a program for each candidate and reads the score it prints.
 task_kind command_task();
 
-}  // namespace troupe::farm
+}  // namespace troupe::process

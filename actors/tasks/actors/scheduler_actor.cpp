@@ -38,8 +38,7 @@ struct trial_results {
   std::vector<evaluation> items;
   std::vector<std::string> warnings{};
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(items, warnings);
   }
 };
@@ -118,7 +117,7 @@ class job_scheduler final : public job_actor {
   using tally = std::pair<std::uint64_t, std::uint64_t>;  // Tasks and steal messages.
 
   caf::message_handler start() override {
-    farm::renew_guardian();
+    process::renew_guardian();
     own_.emplace(host(), peers(), static_cast<int>(instance()), nodes_);
     own_->tasks->objective = evaluator_of(parameters(), options().stop);
     attach_functor([this, everyone = peers()] {
@@ -305,7 +304,7 @@ void register_task_kinds() {
   static std::once_flag once;
   std::call_once(once, [] {
     stealing::trial_task();
-    register_task_kind(farm::command_task());
+    register_task_kind(process::command_task());
     register_kind(
         {.name = "tasks",
          .help = "Runs other actors' tasks and evaluations, and steals them between ranks",

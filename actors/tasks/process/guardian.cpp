@@ -21,7 +21,7 @@
 #include "actors/farm/commands/command.hpp"
 #include "actors/tasks/process/shell_text.hpp"
 
-namespace troupe::farm {
+namespace troupe::process {
 
 namespace {
 
@@ -294,4 +294,4 @@ void guardian::start(std::string_view shell, std::string_view run, int output, i
   }
 }
 
-}  // namespace troupe::farm
+}  // namespace troupe::process

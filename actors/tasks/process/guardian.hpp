@@ -7,7 +7,7 @@
 
 #include "base/files/file.hpp"
 
-namespace troupe::farm {
+namespace troupe::process {
 
 inline constexpr const char* usual_shell = "/bin/sh";
 
@@ -48,4 +48,4 @@ class guardian {
   pid_t process_ = -1;
 };
 
-}  // namespace troupe::farm
+}  // namespace troupe::process

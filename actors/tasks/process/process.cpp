@@ -27,7 +27,7 @@
 #include "base/core/spelling.hpp"
 #include "base/trace/trace.hpp"
 
-namespace troupe::farm {
+namespace troupe::process {
 
 namespace {
 
@@ -108,10 +108,10 @@ std::shared_ptr<guardian> current_guardian() {
 }
 
 /// One command, from the rank's side.
-class process {
+class child {
  public:
   /// Throws `std::system_error`.
-  explicit process(const process_order& order) : order_{order}, parent_{current_guardian()} {
+  explicit child(const process_order& order) : order_{order}, parent_{current_guardian()} {
     // One at a time, or many could each take some of the last descriptors and none enough.
     static std::mutex starting;
     const std::lock_guard lock{starting};
@@ -128,9 +128,9 @@ class process {
     parent_->start(order.shell, order.run, theirs[0].get(), theirs[1].get(), theirs[notices].get());
   }
 
-  process(const process&) = delete;
-  process& operator=(const process&) = delete;
-  ~process() {
+  child(const child&) = delete;
+  child& operator=(const child&) = delete;
+  ~child() {
     signal_group(SIGKILL);
     running_commands -= started_ ? 1 : 0;
   }
@@ -258,7 +258,7 @@ class process {
 };
 
 process_result try_process(const process_order& order) {
-  std::optional<process> running;
+  std::optional<child> running;
   try {
     running.emplace(order);
   } catch (const std::system_error& problem) {
@@ -307,4 +307,4 @@ process_result run_process(const process_order& order) {
   return result;
 }
 
-}  // namespace troupe::farm
+}  // namespace troupe::process

@@ -8,7 +8,7 @@
 
 #include "actors/farm/commands/command.hpp"
 
-namespace troupe::farm {
+namespace troupe::process {
 
 /// Some of a command's standard output and standard error, in that order.
 using output_piece = std::array<std::string, 2>;
@@ -31,8 +31,7 @@ struct process_result {
   /// What the user should know. The texts do not depend on the command, so each can be shown once.
   std::vector<std::string> warnings{};
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(ended, rest[0], rest[1], warnings);
   }
 };
@@ -47,4 +46,4 @@ void renew_guardian();
 /// `machine_error` if the guardian has died, and `input_error` if the chosen shell cannot be run.
 process_result run_process(const process_order& order);
 
-}  // namespace troupe::farm
+}  // namespace troupe::process

@@ -7,7 +7,7 @@
 
 #include "base/core/spelling.hpp"
 
-namespace troupe::farm {
+namespace troupe::process {
 
 namespace {
 
@@ -232,4 +232,4 @@ std::string shell_template::fill(const std::vector<std::string_view>& values) co
   return run + end_;
 }
 
-}  // namespace troupe::farm
+}  // namespace troupe::process

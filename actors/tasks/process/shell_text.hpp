@@ -6,7 +6,7 @@
 
 #include <troupe/error.hpp>
 
-namespace troupe::farm {
+namespace troupe::process {
 
 /// The program and arguments of a command that needs nothing of the shell but splitting and
 /// single quotes. Empty for any other command.
@@ -48,4 +48,4 @@ std::string template_of_words(const std::vector<std::string>& words);
 /// Whether a template can refer to a parameter of this name.
 bool is_parameter_name(std::string_view name);
 
-}  // namespace troupe::farm
+}  // namespace troupe::process

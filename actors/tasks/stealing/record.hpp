@@ -20,8 +20,7 @@ struct record {
   int origin = 0;
   std::uint64_t ticket = 0;  ///< Counts up at the origin.
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(type, arguments.body, arguments.attachments, options.level, options.cores, spawned,
             awaited_by, origin, ticket);
   }
@@ -35,8 +34,7 @@ struct outcome {
   std::optional<failure> problem;
   bool cancelled = false;  ///< The problem only follows from another failure.
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(awaited_by, ticket, result.body, result.attachments, problem, cancelled);
   }
 };

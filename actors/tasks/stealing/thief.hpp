@@ -27,8 +27,7 @@ struct steal_message {
   unsigned room = 0;  ///< The most cores that a task may need.
   std::vector<record> tasks;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(is, from, lifeline, room, tasks);
   }
 };

@@ -6,7 +6,7 @@
 #include "apps/troupe/commands/flags.hpp"
 #include "base/core/spelling.hpp"
 
-namespace troupe::cli {
+namespace troupe::apps {
 
 namespace {
 
@@ -137,4 +137,4 @@ request read_command_line(int count, const char* const* given) {
   return chosen.interpret(collect(parser, chosen));
 }
 
-}  // namespace troupe::cli
+}  // namespace troupe::apps

@@ -2,10 +2,10 @@
 
 #include "apps/troupe/commands/commands.hpp"
 
-namespace troupe::cli {
+namespace troupe::apps {
 
 /// Reads the flags and the job file. It prints nothing and needs no other rank.
 /// Throws `input_error`.
 request read_command_line(int count, const char* const* given);
 
-}  // namespace troupe::cli
+}  // namespace troupe::apps

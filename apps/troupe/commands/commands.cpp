@@ -17,7 +17,7 @@
 #include "apps/troupe/commands/flags.hpp"
 #include "apps/troupe/help/reference.hpp"
 
-namespace troupe::cli {
+namespace troupe::apps {
 
 namespace {
 
@@ -333,4 +333,4 @@ std::vector<command> all_commands() {
   };
 }
 
-}  // namespace troupe::cli
+}  // namespace troupe::apps

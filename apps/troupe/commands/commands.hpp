@@ -7,7 +7,7 @@
 
 #include <troupe/job.hpp>
 
-namespace troupe::cli {
+namespace troupe::apps {
 
 using words = std::vector<std::string>;
 
@@ -66,4 +66,4 @@ std::vector<command> all_commands();
 /// Throws `input_error` if the actor's kind is unknown.
 bool is_farm(const actor_spec& actor);
 
-}  // namespace troupe::cli
+}  // namespace troupe::apps

@@ -12,7 +12,7 @@
 #include "actors/job/plan/plan.hpp"
 #include "base/system/core_budget.hpp"
 
-namespace troupe::cli {
+namespace troupe::apps {
 
 namespace {
 
@@ -24,8 +24,7 @@ struct findings {
 
   [[nodiscard]] bool failed() const { return !gpu.empty() && verdict != "passed"; }
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(claim, threads, gpu, verdict);
   }
 };
@@ -140,4 +139,4 @@ std::pair<std::string, std::optional<failure>> examine_ranks(runtime& host, bool
   return {as_json ? as_object(ranks) : as_text(ranks), fault};
 }
 
-}  // namespace troupe::cli
+}  // namespace troupe::apps

@@ -6,9 +6,9 @@
 
 #include <troupe/runtime.hpp>
 
-namespace troupe::cli {
+namespace troupe::apps {
 
 /// Collective. What `troupe doctor` prints, and the first GPU that failed its test, if any did.
 std::pair<std::string, std::optional<failure>> examine_ranks(runtime& host, bool as_json);
 
-}  // namespace troupe::cli
+}  // namespace troupe::apps

@@ -11,7 +11,7 @@
 #include "apps/troupe/commands/flags.hpp"
 #include "base/core/spelling.hpp"
 
-namespace troupe::cli {
+namespace troupe::apps {
 
 namespace {
 
@@ -101,7 +101,7 @@ void set_space(const arguments& given, actor_spec& search) {
   if (!given.has("--start"))
     return;
   const search_space space =
-      evolving::read_space({search.keys, {{"space", value::list{}}}, {}}).space;
+      engines::read_space({search.keys, {{"space", value::list{}}}, {}}).space;
   value::list points;
   for (const std::string& each : given["--start"])
     points.push_back(read_start(each, space));
@@ -164,4 +164,4 @@ job evolve_job(const arguments& given) {
   return work;
 }
 
-}  // namespace troupe::cli
+}  // namespace troupe::apps

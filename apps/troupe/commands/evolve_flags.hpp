@@ -4,7 +4,7 @@
 
 #include "apps/troupe/commands/commands.hpp"
 
-namespace troupe::cli {
+namespace troupe::apps {
 
 /// The flags of `troupe evolve` that are not simply a parameter of the kind.
 std::vector<flag> evolve_flags();
@@ -13,4 +13,4 @@ std::vector<flag> evolve_flags();
 /// rank. Throws `input_error`.
 job evolve_job(const arguments& given);
 
-}  // namespace troupe::cli
+}  // namespace troupe::apps

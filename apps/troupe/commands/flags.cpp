@@ -10,7 +10,7 @@
 #include "actors/job/spec/toml_text.hpp"
 #include "base/core/spelling.hpp"
 
-namespace troupe::cli {
+namespace troupe::apps {
 
 namespace {
 
@@ -127,4 +127,4 @@ bool is_vw_flag(std::string_view flag) {
   return vw_flags.find(fmt::format(" {} ", flag)) != std::string_view::npos;
 }
 
-}  // namespace troupe::cli
+}  // namespace troupe::apps

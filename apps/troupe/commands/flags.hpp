@@ -5,7 +5,7 @@
 
 #include <troupe/job.hpp>
 
-namespace troupe::cli {
+namespace troupe::apps {
 
 /// A flag that sets a parameter, on every actor of a job whose kind has one of that name.
 struct parameter_flag {
@@ -32,4 +32,4 @@ value flag_value(const parameter& declared, const std::string& flag,
 /// Whether Vowpal Wabbit has this flag. Only the commonly used ones are known.
 bool is_vw_flag(std::string_view flag);
 
-}  // namespace troupe::cli
+}  // namespace troupe::apps

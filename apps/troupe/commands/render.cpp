@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-namespace troupe::cli {
+namespace troupe::apps {
 
 namespace {
 
@@ -81,4 +81,4 @@ std::string render_graph(const std::vector<jobs::planned_actor>& plan) {
   return text + "}\n";
 }
 
-}  // namespace troupe::cli
+}  // namespace troupe::apps

@@ -14,7 +14,7 @@
 #include "apps/troupe/help/reference.hpp"
 #include "base/files/file.hpp"
 
-namespace troupe::cli {
+namespace troupe::apps {
 
 namespace {
 
@@ -191,13 +191,13 @@ void fill(const std::string& from, const std::string& to) {
 
 }  // namespace
 
-}  // namespace troupe::cli
+}  // namespace troupe::apps
 
 int main(int count, char** arguments) {
   try {
     if (count != 3)
       throw troupe::input_error{"usage: troupe_describe TEMPLATE OUT"};
-    troupe::cli::fill(arguments[1], arguments[2]);
+    troupe::apps::fill(arguments[1], arguments[2]);
     return 0;
   } catch (const std::exception& problem) {
     std::fprintf(stderr, "%s\n", problem.what());

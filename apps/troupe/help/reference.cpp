@@ -9,7 +9,7 @@
 #include "actors/job/spec/toml_text.hpp"
 #include "base/core/spelling.hpp"
 
-namespace troupe::cli {
+namespace troupe::apps {
 
 namespace {
 
@@ -145,4 +145,4 @@ std::string placeholder(const parameter& declared) {
   }
 }
 
-}  // namespace troupe::cli
+}  // namespace troupe::apps

@@ -7,7 +7,7 @@
 
 #include <troupe/kind.hpp>
 
-namespace troupe::cli {
+namespace troupe::apps {
 
 /// Every registered kind with its help, one on a line.
 std::string list_kinds();
@@ -40,4 +40,4 @@ std::string explain(const parameter& declared, std::string_view note = {});
 /// The word that stands for a parameter's value, such as `FILE`.
 std::string placeholder(const parameter& declared);
 
-}  // namespace troupe::cli
+}  // namespace troupe::apps

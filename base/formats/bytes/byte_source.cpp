@@ -16,7 +16,7 @@
 
 #include "base/core/spelling.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 using namespace std::string_view_literals;
 
@@ -343,4 +343,4 @@ void byte_source::transcode(std::string& text) {
     encoded_.codec->finish();
 }
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

@@ -8,7 +8,7 @@
 
 #include "base/files/file.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 /// Whether the path can only be read in order, by one process: `-`, a pipe or a device.
 bool is_stream(const std::string& path);
@@ -74,4 +74,4 @@ class byte_source {
   bool ended_ = false;
 };
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

@@ -15,7 +15,7 @@
 #include <emmintrin.h>
 #endif
 
-namespace troupe::io {
+namespace troupe::formats {
 
 static_assert(std::endian::native == std::endian::little);
 
@@ -175,4 +175,4 @@ inline std::optional<float> to_number(std::string_view word) {
   return value;
 }
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

@@ -9,7 +9,7 @@
 
 #include <troupe/error.hpp>
 
-namespace troupe::io {
+namespace troupe::formats {
 
 namespace {
 
@@ -126,4 +126,4 @@ std::optional<std::size_t> block_stream::find_cut() {
   return source_.ended() || too_long ? std::optional{pending_.size()} : std::nullopt;
 }
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

@@ -13,7 +13,7 @@
 #include "base/formats/bytes/byte_source.hpp"
 #include "base/files/file.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 inline constexpr std::size_t default_block_size = std::size_t{512} << 10;
 
@@ -35,8 +35,7 @@ struct text_block {
     return {reinterpret_cast<const char*>(padded.data()), padded.size() - padding};
   }
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(index, padded);
   }
 };
@@ -90,4 +89,4 @@ class block_stream {
   std::uint64_t index_ = 0;
 };
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

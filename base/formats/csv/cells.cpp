@@ -6,7 +6,7 @@
 
 #include "base/formats/csv/dialect.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 namespace {
 
@@ -54,4 +54,4 @@ bool is_utf8(std::string_view text) {
   return true;
 }
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

@@ -7,7 +7,7 @@
 
 #include "base/formats/csv/records.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 /// Whether the text is empty, or one of the words that programs write for a missing value.
 bool is_missing(std::string_view text);
@@ -23,4 +23,4 @@ bool is_utf8(std::string_view text);
 inline constexpr std::string_view not_utf8 =
     "is not UTF-8 text; name its encoding, as in --encoding windows-1252";
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

@@ -18,7 +18,7 @@
 // Pointers here are positions in the sample, never C strings.
 // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage)
 
-namespace troupe::io {
+namespace troupe::formats {
 
 namespace {
 
@@ -302,6 +302,6 @@ csv_dialect detect_dialect(std::string_view sample, bool whole, const csv_option
   return detector{sample, whole, options, file}.detect();
 }
 
-}  // namespace troupe::io
+}  // namespace troupe::formats
 
 // NOLINTEND(bugprone-suspicious-stringview-data-usage)

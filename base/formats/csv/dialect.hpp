@@ -10,7 +10,7 @@
 
 #include "base/formats/csv/records.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 /// What the user has settled. The rest is detected.
 struct csv_options {
@@ -42,8 +42,7 @@ struct csv_dialect {
   /// The names, for a message.
   [[nodiscard]] std::string list_columns() const;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(delimiter, decimal, decimal_given, header_line, data_start, names, quotes);
   }
 };
@@ -62,4 +61,4 @@ bool ends_lines_with_cr(std::string_view sample);
 csv_dialect detect_dialect(std::string_view sample, bool whole, const csv_options& options,
                            const std::string& file);
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <initializer_list>
 
-namespace troupe::io {
+namespace troupe::formats {
 
 namespace {
 
@@ -104,4 +104,4 @@ char proven_mark(std::string_view cell) {
   return cell.find(mark) < cell.size() - 1 ? mark : '\0';
 }
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

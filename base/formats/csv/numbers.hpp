@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace troupe::io {
+namespace troupe::formats {
 
 /// Spells a spreadsheet's number as C does, given the decimal mark, `.` or `,`. It may have groups
 /// of thousands, a currency sign, a percent sign, and a minus at either end or brackets.
@@ -20,4 +20,4 @@ inline char other_mark(char decimal) {
 /// The decimal mark that a cell proves, or 0. `1,5` proves the comma, and `1,500` nothing.
 char proven_mark(std::string_view cell);
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

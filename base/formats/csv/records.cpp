@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace troupe::io {
+namespace troupe::formats {
 
 namespace {
 
@@ -161,4 +161,4 @@ quote_scan scan_quotes(std::string_view lines, csv_syntax syntax, bool inside) {
   }
 }
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace troupe::io {
+namespace troupe::formats {
 
 /// How cells are told apart.
 struct csv_syntax {
@@ -45,8 +45,7 @@ struct quote_scan {
   std::size_t first_record = 0;  ///< Where the first record starts, or `npos` if none does.
   bool ends_inside = false;      ///< Of a quoted cell.
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(first_record, ends_inside);
   }
 };
@@ -65,4 +64,4 @@ std::string_view trimmed(std::string_view text);
 /// The size of the blank or invisible character at the start of `text`, or 0.
 std::size_t padding_size(std::string_view text);
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

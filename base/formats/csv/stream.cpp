@@ -4,7 +4,7 @@
 
 #include "base/formats/csv/records.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 csv_stream::csv_stream(byte_source source, csv_options options, std::size_t block_size)
     : source_{std::move(source)}, options_{std::move(options)}, block_size_{block_size} {}
@@ -52,4 +52,4 @@ std::optional<std::size_t> csv_stream::find_cut() {
   return ended() ? std::optional{pending_.size()} : std::nullopt;
 }
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

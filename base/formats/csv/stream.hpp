@@ -8,7 +8,7 @@
 #include "base/formats/csv/dialect.hpp"
 #include "base/formats/bytes/text_blocks.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 /// Cuts a table into blocks of whole records, which can then be parsed in any order. A quote can
 /// hide a newline, so only reading from the start finds their ends. One thread at a time may use
@@ -44,4 +44,4 @@ class csv_stream {
   bool given_up_ = false;
 };
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

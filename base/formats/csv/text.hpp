@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace troupe::io {
+namespace troupe::formats {
 
 /// Whether a spreadsheet would run the text as a formula. It does not run `-1.5` or `-O2`.
 inline bool looks_like_formula(std::string_view text) {
@@ -23,4 +23,4 @@ inline std::string as_csv_cell(std::string_view text) {
   return '"' + cell + '"';
 }
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

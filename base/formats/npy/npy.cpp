@@ -10,7 +10,7 @@
 #include "base/files/file.hpp"
 #include "base/core/spelling.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 namespace {
 
@@ -183,4 +183,4 @@ std::string npy_header(std::string_view dtype, const std::vector<std::uint64_t>&
   return header + text;
 }
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace troupe::io {
+namespace troupe::formats {
 
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
 
@@ -27,4 +27,4 @@ npy_description read_npy_header(int file, const std::string& name);
 /// The bytes that come before an array in C order.
 std::string npy_header(std::string_view dtype, const std::vector<std::uint64_t>& shape);
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

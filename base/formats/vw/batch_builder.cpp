@@ -6,7 +6,7 @@
 
 #include "base/core/spelling.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 namespace {
 
@@ -257,4 +257,4 @@ float batch_builder::largest_in(char group) const {
   return largest;
 }
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

@@ -16,7 +16,7 @@
 #include "base/formats/bytes/scanning.hpp"
 #include "base/formats/vw/line_parser.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 inline constexpr float no_label = std::numeric_limits<float>::quiet_NaN();
 inline constexpr float largest_value = 1.8446743e19F;  ///< The last float with a finite square.
@@ -140,4 +140,4 @@ class batch_builder {
   std::vector<feature_name> written_names_;
 };
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

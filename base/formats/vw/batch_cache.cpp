@@ -7,7 +7,7 @@
 
 #include <troupe/error.hpp>
 
-namespace troupe::io {
+namespace troupe::formats {
 
 namespace {
 
@@ -83,4 +83,4 @@ std::string batch_cache::describe_failure(std::string_view action) const {
   return base::describe_errno(folder_, action) + "; choose another folder with --cache_folder";
 }
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

@@ -8,7 +8,7 @@
 #include "base/formats/vw/example_batch.hpp"
 #include "base/files/file.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 /// Parsed batches in a temporary file that has no name, so it lasts only as long as this object.
 /// Any number of threads may store and load at once.
@@ -36,4 +36,4 @@ class batch_cache {
   std::atomic<std::uint64_t> size_ = 0;
 };
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

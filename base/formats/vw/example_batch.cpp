@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace troupe::io {
+namespace troupe::formats {
 
 example_batch example_batch::select(
     std::span<const std::pair<std::size_t, std::size_t>> first_and_count) const {
@@ -47,4 +47,4 @@ example_batch example_batch::select(
   return chosen;
 }
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

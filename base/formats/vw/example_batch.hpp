@@ -12,7 +12,7 @@
 
 #include "base/formats/vw/table_schema.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 /// One example's header, and where its parts end in the arrays of its batch.
 struct example_record {
@@ -53,8 +53,7 @@ struct table_news {
   std::vector<std::string> warnings{};
   bool ends_file = false;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(schema, warnings, ends_file);
   }
 };
@@ -78,8 +77,7 @@ struct block_notes {
   bool starts_file = false;  ///< Line numbers start again with this block.
   table_news table{};
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(lines, text_bytes, bad_line, bad_column, bad_cause, skipped, zero_label_line,
             numeric_tag_line, totals_line, stray_line, stray_cause, blank_lines, file, starts_file,
             table);
@@ -139,8 +137,7 @@ class example_batch {
             {at<char>(tags_at()) + before.tag_end, record.tag_end - before.tag_end}};
   }
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(block, notes, holdout, names, examples_, segments_, features_, packed_);
   }
 
@@ -173,4 +170,4 @@ class example_batch {
   buffer packed_;
 };
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

@@ -8,7 +8,7 @@
 
 #include <troupe/error.hpp>
 
-namespace troupe::io {
+namespace troupe::formats {
 
 namespace {
 
@@ -164,4 +164,4 @@ void input_files::check_unchanged() const {
   }
 }
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

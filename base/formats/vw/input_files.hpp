@@ -12,7 +12,7 @@
 #include "base/formats/vw/table_binder.hpp"
 #include "base/formats/bytes/text_blocks.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 /// The extension in lower case, or the one before it if that is .gz or .zst.
 std::string format_extension(const std::string& path);
@@ -39,8 +39,7 @@ struct input_file {
   std::uint64_t size = 0;
   std::int64_t modified = 0;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(path, stream, table, undecided, weighted_labels, shared, size, modified);
   }
 };
@@ -54,8 +53,7 @@ struct block_order {
   table_news table{};
   bool weighted_labels = false;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(file, index, text, layout, table, weighted_labels);
   }
 };
@@ -108,4 +106,4 @@ class input_files {
   std::optional<csv_stream> table_;
 };
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

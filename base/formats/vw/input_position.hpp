@@ -4,7 +4,7 @@
 
 #include "base/formats/vw/example_batch.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 /// How far a pass through several files has come.
 struct input_position {
@@ -17,10 +17,9 @@ struct input_position {
     ++blocks;
   }
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(files, blocks);
   }
 };
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

@@ -16,7 +16,7 @@
 // Pointers here are positions in a padded block, never C strings.
 // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage)
 
-namespace troupe::io {
+namespace troupe::formats {
 
 namespace {
 
@@ -373,6 +373,6 @@ example_batch parse_example(std::string_view line, const parse_settings& setting
   return batch;
 }
 
-}  // namespace troupe::io
+}  // namespace troupe::formats
 
 // NOLINTEND(bugprone-suspicious-stringview-data-usage)

@@ -7,7 +7,7 @@
 #include "base/formats/vw/example_batch.hpp"
 #include "base/formats/bytes/text_blocks.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 inline constexpr std::uint32_t constant_id = 11650396;
 
@@ -46,4 +46,4 @@ example_batch parse_examples(const text_block& block, const parse_settings& sett
 /// A batch of exactly one example. Throws `input_error` if the line is bad, blank or several.
 example_batch parse_example(std::string_view line, const parse_settings& settings);
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

@@ -9,7 +9,7 @@
 
 #include "base/core/spelling.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 namespace {
 
@@ -68,4 +68,4 @@ ngram_plan::ngram_plan(const std::vector<std::string>& ngram,
   }
 }
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

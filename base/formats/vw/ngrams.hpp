@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace troupe::io {
+namespace troupe::formats {
 
 /// Which features of a group `--ngram` and `--skips` join.
 class ngram_plan {
@@ -32,4 +32,4 @@ class ngram_plan {
   std::array<std::size_t, 256> list_of_{};
 };
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

@@ -17,7 +17,7 @@
 #include "base/formats/csv/numbers.hpp"
 #include "base/core/spelling.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 namespace {
 
@@ -434,4 +434,4 @@ void table_binder::name_labels(std::vector<std::string>& labels,
     warn(fmt::format("label {} is read as -1, and {} as 1", quote(labels[0]), quote(labels[1])));
 }
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

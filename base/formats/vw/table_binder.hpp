@@ -7,7 +7,7 @@
 
 #include "base/formats/vw/table_parser.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 /// The columns that the user named, by name or by number from 1.
 struct column_flags {
@@ -30,8 +30,7 @@ struct table_expectations {
   /// Whether the model has weights from before it had a schema. Their names must stay as they are.
   bool verbatim = false;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(known, training, classes, ignored_groups, kept_groups, selection, verbatim);
   }
 };
@@ -82,4 +81,4 @@ class table_binder {
   std::size_t revision_told_;
 };
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

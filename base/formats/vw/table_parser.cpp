@@ -13,7 +13,7 @@
 // Pointers here are positions in a padded block, never C strings.
 // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage)
 
-namespace troupe::io {
+namespace troupe::formats {
 
 namespace {
 
@@ -393,6 +393,6 @@ example_batch parse_table(const text_block& block, const csv_layout& layout,
   return scratch->parse(block, layout, regrouped);
 }
 
-}  // namespace troupe::io
+}  // namespace troupe::formats
 
 // NOLINTEND(bugprone-suspicious-stringview-data-usage)

@@ -7,7 +7,7 @@
 #include "base/formats/csv/dialect.hpp"
 #include "base/formats/vw/line_parser.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 
 /// What a parser must know of a table to read any of its blocks.
 struct csv_layout {
@@ -18,8 +18,7 @@ struct csv_layout {
   /// If set, these replace `ignore` and `keep` of the parser's settings.
   std::optional<std::pair<std::string, std::string>> groups{};
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(dialect, columns, labels, groups);
   }
 };
@@ -33,4 +32,4 @@ std::optional<std::size_t> find_label(const std::vector<std::string>& labels,
 example_batch parse_table(const text_block& block, const csv_layout& layout,
                           const parse_settings& settings);
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

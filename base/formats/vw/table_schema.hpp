@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace troupe::io {
+namespace troupe::formats {
 
 /// What a column's cells are to a learner.
 enum class column_type : std::uint8_t {
@@ -27,8 +27,7 @@ struct table_column {
   std::string name;
   column_type type = column_type::automatic;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(name, type);
   }
 };
@@ -52,8 +51,7 @@ struct table_schema {
            static_cast<std::size_t>(std::ranges::count(labels, ""));
   }
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(columns, headerless, labels, selectors);
   }
 };
@@ -76,10 +74,9 @@ struct feature_selection {
 
   bool operator==(const feature_selection&) const = default;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(ignore, keep);
   }
 };
 
-}  // namespace troupe::io
+}  // namespace troupe::formats

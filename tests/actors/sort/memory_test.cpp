@@ -4,7 +4,7 @@
 
 #include "tests/scratch.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 namespace {
 
 TEST(available_memory, is_the_least_that_the_kernel_and_the_cgroups_leave) {
@@ -37,4 +37,4 @@ TEST(parse_bytes, needs_a_positive_number_and_a_unit) {
 }
 
 }  // namespace
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -11,7 +11,7 @@
 #include "tests/actors/learn/model/examples.hpp"
 #include "tests/scratch.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 namespace {
 
 using namespace std::chrono_literals;
@@ -119,4 +119,4 @@ TEST(input_files, a_change_of_size_or_time_is_noticed) {
 }
 
 }  // namespace
-}  // namespace troupe::io
+}  // namespace troupe::formats

@@ -7,7 +7,7 @@
 #include "tests/actors/learn/model/examples.hpp"
 #include "tests/scratch.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 namespace {
 
 using namespace std::chrono_literals;
@@ -154,4 +154,4 @@ TEST(csv, random_text_gives_finite_values_or_a_message) {
 }
 
 }  // namespace
-}  // namespace troupe::io
+}  // namespace troupe::formats

@@ -7,7 +7,7 @@
 #include "base/formats/bytes/scanning.hpp"
 #include "tests/actors/learn/model/examples.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 namespace {
 
 using namespace std::string_view_literals;
@@ -248,4 +248,4 @@ TEST(parser, random_bytes_give_finite_values_or_bad_lines) {
 }
 
 }  // namespace
-}  // namespace troupe::io
+}  // namespace troupe::formats

@@ -9,7 +9,7 @@
 #include "tests/actors/learn/model/examples.hpp"
 #include "tests/scratch.hpp"
 
-namespace troupe::io {
+namespace troupe::formats {
 namespace {
 
 using namespace std::chrono_literals;
@@ -115,4 +115,4 @@ TEST(text_blocks, a_file_that_shrinks_is_an_error) {
 }
 
 }  // namespace
-}  // namespace troupe::io
+}  // namespace troupe::formats

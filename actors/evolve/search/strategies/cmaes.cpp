@@ -145,8 +145,7 @@ class cmaes final : public strategy {
     auto operator<=>(const sample&) const = default;
   };
 
-  template <class Self, class Archive>
-  static void fields(Self& self, Archive& archive) {
+  static void fields(auto& self, auto& archive) {
     archive(self.left_, self.size_, self.mean_, self.sigma_, self.shape_, self.sigma_path_,
             self.shape_path_, self.age_, self.stalled_, self.flat_, self.run_best_, self.proposed_,
             self.guest_, self.guest_result_);

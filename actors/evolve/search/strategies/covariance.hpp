@@ -36,8 +36,7 @@ class covariance {
     return matrix_.size() == entries && root_.size() == entries && inverse_root_.size() == entries;
   }
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(matrix_, root_, inverse_root_);
   }
 

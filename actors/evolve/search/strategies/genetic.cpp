@@ -18,8 +18,7 @@ struct individual {
   fitness result = failed;
   std::vector<double> genes;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(result, genes);
   }
 };

@@ -45,8 +45,7 @@ struct member {
   fitness result = failed;
   std::uint64_t row = 0;
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(result, row);
   }
 };
@@ -92,8 +91,7 @@ struct setting {
   double scale = 0.3;
   double rate = 0.8;  // Negative once only a rate of 0 has succeeded.
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(scale, rate);
   }
 };
@@ -214,8 +212,7 @@ class jso final : public strategy {
     std::array<std::size_t, memories> first_quantile;
   };
 
-  template <class Self, class Archive>
-  static void fields(Self& self, Archive& archive) {
+  static void fields(auto& self, auto& archive) {
     archive(self.left_, self.run_budget_, self.first_size_, self.size_, self.archived_,
             self.members_, self.rows_, self.memory_, self.next_memory_, self.used_);
   }

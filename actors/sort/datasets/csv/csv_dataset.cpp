@@ -18,35 +18,35 @@
 #include "actors/sort/algorithm/dataset.hpp"
 #include "actors/job/spec/table_parameters.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
 constexpr std::size_t mebibyte = std::size_t{1} << 20;
 constexpr std::size_t output_step = 4 * mebibyte;
 
-table_wishes wishes_from(const assignment& work) {
+table_options wishes_from(const assignment& work) {
   const settings& given = work.parameters;
-  table_wishes wishes;
-  wishes.file = io::display_name(work.input);
-  wishes.descending = work.descending;
-  wishes.needs_column = work.k.has_value();
+  table_options asked;
+  asked.file = formats::display_name(work.input);
+  asked.descending = work.descending;
+  asked.needs_column = work.k.has_value();
   if (given.has("by"))
-    wishes.by = given.get<std::vector<std::string>>("by");
-  if (std::ranges::any_of(wishes.by, &std::string::empty))
+    asked.by = given.get<std::vector<std::string>>("by");
+  if (std::ranges::any_of(asked.by, &std::string::empty))
     given.refuse("by", "needs a column's name or number");
   const std::string output = given.has("output") ? given.get<std::string>("output") : "";
   if (output.ends_with(".gz") || output.ends_with(".zst"))
     given.refuse("output", "a table is written unpacked; give a plain name, or - and a pipe");
-  if (io::format_extension(output) == ".npy")
+  if (formats::format_extension(output) == ".npy")
     given.refuse("output", "a table is written as text, so its name cannot end in .npy");
-  wishes.csv = tables::options_from(given);
-  return wishes;
+  asked.csv = jobs::options_from(given);
+  return asked;
 }
 
 /// A table is what is left when nothing shows another format, so an array may end up here.
 void refuse_binary(std::string_view sample, const std::string& file) {
-  if (sample.starts_with(io::npy_magic)) {
+  if (sample.starts_with(formats::npy_magic)) {
     throw input_error{{file},
                       "it is an .npy array; give it unpacked, and on a pipe say --format npy"};
   }
@@ -72,7 +72,7 @@ class csv_dataset : public dataset {
  public:
   explicit csv_dataset(const assignment& work)
       : work_{work},
-        wishes_{wishes_from(work)},
+        asked_{wishes_from(work)},
         source_{work.input, jobs::text_or_empty(work.parameters, "encoding"), work.threads,
                 work.cancelled},
         table_{new_table()} {}
@@ -105,25 +105,25 @@ class csv_dataset : public dataset {
     return {reinterpret_cast<const char*>(key.data()), key.size() * sizeof(std::uint64_t)};
   }
 
-  parcel pack(std::uint64_t first, std::uint64_t last) override {
+  payload pack(std::uint64_t first, std::uint64_t last) override {
     return {last - first, table_.pack(first, last)};
   }
 
-  void merge(std::vector<parcel> runs) override {
+  void merge(std::vector<payload> runs) override {
     source_.release();
     refill(runs);
     runs.clear();
     sort();
   }
 
-  parcel best() override { return {own_rows_, first_k()}; }
+  payload best() override { return {own_rows_, first_k()}; }
 
-  parcel better(const parcel& earlier, const parcel& later) override {
+  payload better(const payload& earlier, const payload& later) override {
     refill({earlier, later});
     return {0, first_k()};
   }
 
-  void keep(parcel winners) override { merge({std::move(winners)}); }
+  void keep(payload winners) override { merge({std::move(winners)}); }
 
   per_output<std::uint64_t> output_size() override {
     const std::uint64_t rows = outgoing_ > 0 ? table_.text_bytes() : 0;
@@ -154,11 +154,11 @@ class csv_dataset : public dataset {
   void make_plan(table_source::opening start) {
     opening_ = std::move(start);
     if (!work_.parameters.has("format"))
-      refuse_binary(opening_.sample, wishes_.file);
-    if (wishes_.csv.delimiter == 0 && io::format_extension(work_.input) == ".tsv" &&
+      refuse_binary(opening_.sample, asked_.file);
+    if (asked_.csv.delimiter == 0 && formats::format_extension(work_.input) == ".tsv" &&
         opening_.sample.find('\t') != std::string::npos)
-      wishes_.csv.delimiter = '\t';
-    plan_ = plan_table(opening_.sample, opening_.whole, wishes_);
+      asked_.csv.delimiter = '\t';
+    plan_ = plan_table(opening_.sample, opening_.whole, asked_);
     source_.start(opening_, plan_);
     for (const std::string& warning : plan_.warnings)
       warn_once(warning);
@@ -176,7 +176,7 @@ class csv_dataset : public dataset {
     if (odd.count > 1)
       text += fmt::format(" (and {} more)", odd.count - 1);
     if (odd.count > 0)
-      warn_once(place{wishes_.file, odd.first_line}.describe(text));
+      warn_once(place{asked_.file, odd.first_line}.describe(text));
   }
 
   /// Parts have equal shares of the bytes, and own the records that start in them.
@@ -217,7 +217,7 @@ class csv_dataset : public dataset {
     std::vector<std::uint64_t> starts(work_.parts + 1, opening_.size);
     bool inside = false;
     for (std::size_t part = 0; part < work_.parts; ++part) {
-      const io::quote_scan scan = from_note<both_scans>(scans[part])[inside ? 1 : 0];
+      const formats::quote_scan scan = from_note<both_scans>(scans[part])[inside ? 1 : 0];
       starts[part] = scan.first_record;
       inside = scan.ends_inside;
     }
@@ -261,7 +261,7 @@ class csv_dataset : public dataset {
                        static_cast<double>(table_.text_bytes() + table_.key_bytes()));
       }
       if (const std::uint64_t k = work_.k.value_or(0); k > 0 && table_.size() / 2 >= k) {
-        const parcel leaders{k, first_k()};
+        const payload leaders{k, first_k()};
         filter.before = table_.key_at(k - 1);
         refill({leaders});
       }
@@ -279,14 +279,14 @@ class csv_dataset : public dataset {
       all.add(from_note<findings>(notes[part]));
     }
     if (all.bad_line > 0)
-      throw input_error{{wishes_.file, all.bad_line, all.bad_column}, all.bad_cause};
+      throw input_error{{asked_.file, all.bad_line, all.bad_column}, all.bad_cause};
     warn_of(all.ragged,
             fmt::format(
                 "this row does not have the table's {} cells, so they are counted from the left",
                 plan_.width));
     warn_of(all.empty, "this empty row counts as a row, and comes last");
     if (const std::uint64_t count = all.missing.count; count > 0) {
-      warn_once(place{wishes_.file, all.missing.first_line}.describe(
+      warn_once(place{asked_.file, all.missing.first_line}.describe(
           count == 1
               ? "1 cell is a missing value, and comes last"
               : fmt::format("{} cells from here on are missing values, and come last", count)));
@@ -294,7 +294,7 @@ class csv_dataset : public dataset {
     warn_of(all.undated,
             "this cell is no date like the others of its column, so it comes after the dates");
     warn_of(all.not_utf8,
-            fmt::format("this row is ordered by bytes, since its key {}", io::not_utf8));
+            fmt::format("this row is ordered by bytes, since its key {}", formats::not_utf8));
     warn_of(
         {all.ends_with_totals ? 1U : 0U, all.last_filled_line},
         "this row seems to hold totals, but is ordered like any other; remove it if it is no data");
@@ -304,7 +304,7 @@ class csv_dataset : public dataset {
     if (plan_.width > 0 && all.rows == 0 && !plan_.heading.ends_with('\n'))
       headers_.values += plan_.line_end;
     if (work_.with_indices)
-      headers_.indices = io::npy_header("<i8", {std::min(work_.k.value_or(all.rows), all.rows)});
+      headers_.indices = formats::npy_header("<i8", {std::min(work_.k.value_or(all.rows), all.rows)});
   }
 
   std::vector<buffer> first_k() {
@@ -313,15 +313,15 @@ class csv_dataset : public dataset {
     return table_.pack(0, count);
   }
 
-  void refill(const std::vector<parcel>& parcels) {
-    std::vector<row_run> runs(parcels.size());
-    std::ranges::transform(parcels, runs.begin(), row_run::unpack, &parcel::blocks);
+  void refill(const std::vector<payload>& payloads) {
+    std::vector<row_run> runs(payloads.size());
+    std::ranges::transform(payloads, runs.begin(), row_run::unpack, &payload::blocks);
     table_ = new_table();
     table_.append(runs);
   }
 
   const assignment& work_;
-  table_wishes wishes_;
+  table_options asked_;
   table_source::opening opening_;
   table_plan plan_;
   table_source source_;
@@ -340,4 +340,4 @@ std::unique_ptr<dataset> open_csv(const assignment& work) {
   return std::make_unique<csv_dataset>(work);
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

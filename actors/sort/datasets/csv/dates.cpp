@@ -9,7 +9,7 @@
 
 #include "base/formats/bytes/scanning.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
@@ -43,10 +43,10 @@ bool take_clock(const char*& at, std::tm& parts) {
 }
 
 std::uint32_t take_nanoseconds(const char*& at) {
-  if ((*at != '.' && *at != ',') || !io::is_digit(at[1]))
+  if ((*at != '.' && *at != ',') || !formats::is_digit(at[1]))
     return 0;
   std::uint32_t nanoseconds = 0;
-  for (std::uint32_t unit = 100'000'000; io::is_digit(*++at); unit /= 10)
+  for (std::uint32_t unit = 100'000'000; formats::is_digit(*++at); unit /= 10)
     nanoseconds += unit * static_cast<std::uint32_t>(*at - '0');
   return nanoseconds;
 }
@@ -117,4 +117,4 @@ date_readings find_date_formats(std::span<const std::string_view> cells) {
   return found;
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

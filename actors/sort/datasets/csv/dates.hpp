@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 /// In UTC, which is also assumed where the cell names no zone.
 struct moment {
@@ -29,4 +29,4 @@ struct date_readings {
 
 date_readings find_date_formats(std::span<const std::string_view> cells);
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -11,7 +11,7 @@
 #include "actors/sort/datasets/csv/dates.hpp"
 #include "base/core/spelling.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
@@ -24,13 +24,13 @@ bool is_letter(char c) {
 }
 
 /// What comes before and after the first number in a cell. A sign belongs to the number, unless it
-/// follows a letter as in `item-7`.
+/// follows a payload as in `item-7`.
 std::pair<std::string_view, std::string_view> around_number(std::string_view cell) {
   std::size_t first = std::min(cell.find_first_of(digits), cell.size());
   std::size_t last = first;
   while (last < cell.size() &&
-         (io::is_digit(cell[last]) || (std::string_view{".,' "}.find(cell[last]) != cell.npos &&
-                                       last + 1 < cell.size() && io::is_digit(cell[last + 1]))))
+         (formats::is_digit(cell[last]) || (std::string_view{".,' "}.find(cell[last]) != cell.npos &&
+                                       last + 1 < cell.size() && formats::is_digit(cell[last + 1]))))
     ++last;
   for (const std::string_view sign : {".", ",", "+", "-", "\u2212"}) {
     const std::size_t start = first - sign.size();
@@ -49,7 +49,7 @@ bool share_text_around_numbers(cells_view cells) {
 /// Whether a person might expect these cells in the order of their numbers.
 bool are_mostly_digits(cells_view cells) {
   const auto is_numeric = [](std::string_view cell) {
-    const std::ptrdiff_t count = std::ranges::count_if(cell, io::is_digit);
+    const std::ptrdiff_t count = std::ranges::count_if(cell, formats::is_digit);
     return count > 0 &&
            (around_number(cell).first.empty() || count >= std::ranges::count_if(cell, is_letter));
   };
@@ -57,10 +57,10 @@ bool are_mostly_digits(cells_view cells) {
 }
 
 /// The column's own cells prove its decimal mark if they can, and otherwise the table's do.
-number_style style_of(const key_column& column, cells_view cells, const io::csv_dialect& dialect) {
+number_style style_of(const key_column& column, cells_view cells, const formats::csv_dialect& dialect) {
   std::ptrdiff_t lead_of_points = 0;
   for (const std::string_view cell : cells) {
-    if (const char mark = io::proven_mark(column.number_in(cell)); mark != 0)
+    if (const char mark = formats::proven_mark(column.number_in(cell)); mark != 0)
       lead_of_points += mark == '.' ? 1 : -1;
   }
   if (dialect.decimal_given || lead_of_points == 0)
@@ -95,8 +95,8 @@ std::optional<type_doubt> doubt_text(const key_column& column, cells_view cells,
     return std::nullopt;
   if (!mixed_dates && !shared && !are_mostly_digits(cells))
     return std::nullopt;
-  if (!std::ranges::all_of(cells, io::is_utf8))
-    return type_doubt{fmt::format("column {} {}", name, io::not_utf8), true};
+  if (!std::ranges::all_of(cells, formats::is_utf8))
+    return type_doubt{fmt::format("column {} {}", name, formats::not_utf8), true};
   return type_doubt{fmt::format(
       "column {} is sorted as text, {}; say {} to confirm, or else {}", name,
       mixed_dates ? "because its dates are spelled in several ways"
@@ -110,7 +110,7 @@ std::optional<type_doubt> doubt_text(const key_column& column, cells_view cells,
 wanted_column parse_wanted(const std::string& text, const std::vector<std::string>& names) {
   constexpr std::string_view with_format = ":date=";
   wanted_column wanted{text};
-  const auto is_name = [&](const std::string& name) { return io::same_letters(name, wanted.name); };
+  const auto is_name = [&](const std::string& name) { return formats::same_letters(name, wanted.name); };
   while (std::ranges::none_of(names, is_name)) {
     std::size_t colon = wanted.name.rfind(':');
     const std::string word = colon == text.npos ? "" : wanted.name.substr(colon + 1);
@@ -152,15 +152,15 @@ bool is_number(std::string_view text) {
 
 vote::vote(cells_view cells) {
   for (const std::string_view text : cells) {
-    if (!io::is_missing(text))
+    if (!formats::is_missing(text))
       ++(is_number(text) ? numbers : texts);
   }
 }
 
 std::optional<type_doubt> choose_type(key_column& column, const wanted_column& wanted,
                                       std::vector<std::string_view> cells,
-                                      const io::csv_dialect& dialect) {
-  std::erase_if(cells, io::is_missing);
+                                      const formats::csv_dialect& dialect) {
+  std::erase_if(cells, formats::is_missing);
   const vote kinds{cells};
   column.type =
       wanted.type.value_or(kinds.numbers >= kinds.texts ? cell_type::number : cell_type::text);
@@ -185,4 +185,4 @@ std::optional<type_doubt> choose_type(key_column& column, const wanted_column& w
       true};
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -11,7 +11,7 @@
 #include "base/formats/csv/dialect.hpp"
 #include "actors/sort/datasets/csv/sort_key.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 enum class cell_type { number, text, date };
 
@@ -71,6 +71,6 @@ struct type_doubt {
 /// `cells` at the start of the table.
 std::optional<type_doubt> choose_type(key_column& column, const wanted_column& wanted,
                                       std::vector<std::string_view> cells,
-                                      const io::csv_dialect& dialect);
+                                      const formats::csv_dialect& dialect);
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

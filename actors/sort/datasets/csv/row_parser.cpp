@@ -14,7 +14,7 @@
 // Pointers here are positions in padded text, never C strings.
 // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage)
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
@@ -26,7 +26,7 @@ inline std::uint64_t matches(const char* at, char wanted) {
 #ifdef __SSE2__
 #pragma GCC unroll 4
   for (unsigned offset = 0; offset < 64; offset += 16) {
-    const __m128i equal = _mm_cmpeq_epi8(io::load<__m128i>(at + offset), _mm_set1_epi8(wanted));
+    const __m128i equal = _mm_cmpeq_epi8(formats::load<__m128i>(at + offset), _mm_set1_epi8(wanted));
     bits |= std::uint64_t{static_cast<unsigned>(_mm_movemask_epi8(equal))} << offset;
   }
 #else
@@ -40,7 +40,7 @@ std::uint64_t newlines_in(std::string_view text) {
   return static_cast<std::uint64_t>(std::ranges::count(text, '\n'));
 }
 
-bool is_filled(const io::csv_cell& cell) {
+bool is_filled(const formats::csv_cell& cell) {
   return !cell.text.empty();
 }
 
@@ -51,14 +51,14 @@ std::string why_unreadable(const key_column& column, std::string_view text, read
         "or --decimal comma",
         quote(text));
   }
-  if (!io::is_utf8(text))
-    return fmt::format("the cell {}", io::not_utf8);
+  if (!formats::is_utf8(text))
+    return fmt::format("the cell {}", formats::not_utf8);
   std::string hint;
   if (text == column.name)
     hint = ", but a repeat of the header";
   else if (column.type == cell_type::date && !column.date_format.empty())
     hint = " of the form " + column.date_format;
-  else if (const char mark = io::proven_mark(text); mark == io::other_mark(column.style.mark))
+  else if (const char mark = formats::proven_mark(text); mark == formats::other_mark(column.style.mark))
     hint = fmt::format(" with a decimal {}", mark == '.' ? "comma" : "point");
   else if (!column.prefix.empty() || !column.suffix.empty())
     hint = fmt::format(" of the form {}", quote(column.prefix + "N" + column.suffix));
@@ -107,13 +107,13 @@ void row_parser::parse(const buffer& records, const table_plan& plan, const row_
       break;
     row_is_empty_ = !plain && std::ranges::none_of(record_.cells, is_filled);
     for (const key_column& column : plan.keys) {
-      io::csv_cell cell;
+      formats::csv_cell cell;
       if (plain && column.index < plan.width) {
         cell.text = {cell_starts_[column.index], cell_starts_[column.index + 1] - 1};
         // The signed comparison also catches the bytes of wide blanks.
         if (!cell.text.empty() && (static_cast<signed char>(cell.text.front()) <= ' ' ||
                                    static_cast<signed char>(cell.text.back()) <= ' '))
-          cell.text = io::trimmed(cell.text);
+          cell.text = formats::trimmed(cell.text);
       } else if (!plain && column.index < record_.cells.size()) {
         cell = record_.cells[column.index];
       }
@@ -130,7 +130,7 @@ void row_parser::parse(const buffer& records, const table_plan& plan, const row_
   }
   if (!last_filled.empty()) {
     record_.take(last_filled, plan.syntax);
-    found_.ends_with_totals = io::is_totals(record_);
+    found_.ends_with_totals = formats::is_totals(record_);
   }
   text_ = filter.copies_text ? buffer::copy_of(std::as_bytes(std::span{copied_})) : records;
 }
@@ -157,7 +157,7 @@ bool row_parser::take_plain_row(std::string_view& rest) {
       const char* const end = at + std::countr_zero(newlines) + 1;
       row_ = {rest.data(), end};
       starts[count] = row_.ends_with("\r\n") ? end - 1 : end;
-      if (count != width || starts[count] == starts[0] + width || row_.size() > io::longest_line)
+      if (count != width || starts[count] == starts[0] + width || row_.size() > formats::longest_line)
         return false;
       rest.remove_prefix(row_.size());
       return true;
@@ -168,14 +168,14 @@ bool row_parser::take_plain_row(std::string_view& rest) {
 
 bool row_parser::take_any_row(std::string_view& rest) {
   // The limit makes a fault look the same wherever the text was cut into pieces.
-  std::string_view start = rest.substr(0, io::longest_line);
+  std::string_view start = rest.substr(0, formats::longest_line);
   record_.take(start, plan_->syntax);
   row_ = record_.text;
   if (record_.fault != nullptr)
-    return refuse(record_.fault, std::string{io::unclosed_quote});
+    return refuse(record_.fault, std::string{formats::unclosed_quote});
   if (!record_.complete)
     return refuse(row_.data(),
-                  fmt::format("the row is longer than {} MiB", io::longest_line >> 20));
+                  fmt::format("the row is longer than {} MiB", formats::longest_line >> 20));
   rest.remove_prefix(row_.size());
   const std::span cells = record_.cells;
   if (std::ranges::none_of(cells, is_filled))
@@ -186,7 +186,7 @@ bool row_parser::take_any_row(std::string_view& rest) {
   return true;
 }
 
-bool row_parser::add_cell(const key_column& column, const io::csv_cell& cell) {
+bool row_parser::add_cell(const key_column& column, const formats::csv_cell& cell) {
   if (cell.text.empty()) {
     // An empty row has a warning of its own.
     if (column.type != cell_type::text && !row_is_empty_)
@@ -204,11 +204,11 @@ bool row_parser::add_cell(const key_column& column, const io::csv_cell& cell) {
   return add_other_cell(column, cell);
 }
 
-bool row_parser::add_other_cell(const key_column& column, const io::csv_cell& cell) {
+bool row_parser::add_other_cell(const key_column& column, const formats::csv_cell& cell) {
   const std::size_t start = key_.size();
   if (column.type == cell_type::text) {
     add_text(cell);
-  } else if (io::is_missing(cell.text)) {
+  } else if (formats::is_missing(cell.text)) {
     found_.missing.add(1, found_.lines + 1);
     key_.push_back(empty_cell);
     return true;
@@ -232,7 +232,7 @@ bool row_parser::add_other_cell(const key_column& column, const io::csv_cell& ce
 }
 
 /// Text is compared with its padding, which the cell has lost.
-void row_parser::add_text(const io::csv_cell& cell) {
+void row_parser::add_text(const formats::csv_cell& cell) {
   const char stop = cell.quoted ? '"' : plan_->syntax.delimiter;
   const char* const row_end = &row_.back() - (row_.ends_with("\r\n") ? 1 : 0);
   const char* begin = cell.text.data();
@@ -242,13 +242,13 @@ void row_parser::add_text(const io::csv_cell& cell) {
   while (end < row_end && *end != stop)
     ++end;
   const std::size_t start = key_.size();
-  const io::csv_cell padded{{begin, end}, cell.quoted};
+  const formats::csv_cell padded{{begin, end}, cell.quoted};
   if (cell.quoted && padded.text.find('"') != std::string_view::npos)
     append_text(padded.value(), key_);
   else
     append_text(padded.text, key_);
   const auto is_ascii = [](std::uint64_t word) { return (word & 0x8080808080808000U) == 0; };
-  if (!std::ranges::all_of(std::span{key_}.subspan(start), is_ascii) && !io::is_utf8(cell.text))
+  if (!std::ranges::all_of(std::span{key_}.subspan(start), is_ascii) && !formats::is_utf8(cell.text))
     found_.not_utf8.add(1, found_.lines + 1);
 }
 
@@ -277,6 +277,6 @@ bool row_parser::refuse(const char* at, std::string cause) {
   return false;
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort
 
 // NOLINTEND(bugprone-suspicious-stringview-data-usage)

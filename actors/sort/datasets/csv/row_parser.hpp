@@ -9,7 +9,7 @@
 #include "actors/sort/datasets/csv/row_table.hpp"
 #include "actors/sort/datasets/csv/table_plan.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 /// Rows of a kind that deserves a warning.
 struct odd_rows {
@@ -21,8 +21,7 @@ struct odd_rows {
     count += more;
   }
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(count, first_line);
   }
 };
@@ -45,8 +44,7 @@ struct findings {
   /// Adds the stretch that follows. Nothing after a bad line counts.
   void add(const findings& later);
 
-  template <class Archive>
-  void serialize(Archive& archive) {
+  void serialize(auto& archive) {
     archive(rows, lines, ragged, empty, missing, undated, not_utf8, last_filled_line,
             ends_with_totals, bad_line, bad_column, bad_cause);
   }
@@ -76,9 +74,9 @@ class row_parser {
  private:
   bool take_plain_row(std::string_view& rest);
   bool take_any_row(std::string_view& rest);
-  bool add_cell(const key_column& column, const io::csv_cell& cell);
-  bool add_other_cell(const key_column& column, const io::csv_cell& cell);
-  void add_text(const io::csv_cell& cell);
+  bool add_cell(const key_column& column, const formats::csv_cell& cell);
+  bool add_other_cell(const key_column& column, const formats::csv_cell& cell);
+  void add_text(const formats::csv_cell& cell);
   void keep_row(const row_filter& filter);
   bool refuse(const char* at, std::string cause);
 
@@ -86,7 +84,7 @@ class row_parser {
   findings found_;
   bool row_is_empty_ = false;
   std::string_view row_;
-  io::csv_record record_;
+  formats::csv_record record_;
   std::vector<const char*> cell_starts_;
   key_words key_;
 
@@ -99,4 +97,4 @@ class row_parser {
   buffer text_;
 };
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -7,7 +7,7 @@
 
 #include <troupe/parallel.hpp>
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
@@ -251,4 +251,4 @@ std::vector<buffer> row_table::pack(std::size_t first, std::size_t last) const {
           tails.as<std::byte>(), numbers_of(first, last), text_of(first, last)};
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

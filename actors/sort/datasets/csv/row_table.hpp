@@ -11,7 +11,7 @@
 
 #include "actors/sort/datasets/csv/sort_key.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 /// Consecutive rows on their way into a table. The head of a key is its first word, and the tail
 /// is the rest.
@@ -90,4 +90,4 @@ class row_table {
   shared_array<std::int64_t> order_;
 };
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

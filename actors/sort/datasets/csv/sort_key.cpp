@@ -9,7 +9,7 @@
 #include "base/formats/csv/numbers.hpp"
 #include "base/formats/bytes/scanning.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
@@ -43,7 +43,7 @@ bool take_sign(std::string_view& rest) {
 /// `value` wraps around if there are more than 19.
 std::string_view take_digits(std::string_view& rest, std::uint64_t& value) {
   std::size_t count = 0;
-  for (; count < rest.size() && io::is_digit(rest[count]); ++count)
+  for (; count < rest.size() && formats::is_digit(rest[count]); ++count)
     value = value * 10 + digit(rest[count]);
   const std::string_view digits = rest.substr(0, count);
   rest.remove_prefix(count);
@@ -69,9 +69,9 @@ bool read_exponent(std::string_view rest, std::int64_t& exponent) {
 }
 
 bool append_special(std::string_view word, bool negative, key_words& key) {
-  if (io::same_letters(word, "nan"))
+  if (formats::same_letters(word, "nan"))
     key.push_back(zero + infinity + 1);
-  else if (io::same_letters(word, "inf") || io::same_letters(word, "infinity"))
+  else if (formats::same_letters(word, "inf") || formats::same_letters(word, "infinity"))
     key.push_back(negative ? zero - infinity : zero + infinity);
   else
     return false;
@@ -101,7 +101,7 @@ void append_long(std::string_view whole, std::string_view fraction, std::uint64_
 
 bool append_respelled(std::string_view text, char mark, key_words& key) {
   std::string plain;
-  return io::respell_number(text, mark, plain) && append_plain_number(plain, '.', key);
+  return formats::respell_number(text, mark, plain) && append_plain_number(plain, '.', key);
 }
 
 }  // namespace
@@ -116,7 +116,7 @@ void append_moment(moment when, key_words& key) {
 void append_text(std::string_view text, key_words& key) {
   // Seven bytes, and then their count, or 8 if more follow.
   for (; text.size() > 7; text.remove_prefix(7)) {
-    const std::uint64_t bytes = __builtin_bswap64(io::load<std::uint64_t>(&text.front()));
+    const std::uint64_t bytes = __builtin_bswap64(formats::load<std::uint64_t>(&text.front()));
     key.push_back((bytes & ~std::uint64_t{0xff}) | 8);
   }
   std::uint64_t word = text.size();
@@ -168,12 +168,12 @@ std::uint64_t short_number(std::string_view text, char mark) {
   // Signs and lengths vary at random, so neither gets a branch.
   const std::uint64_t negative = text.front() == '-' ? 1 : 0;
   const char* at = &text.front() + negative;
-  const io::digit_run whole{at};
+  const formats::digit_run whole{at};
   at += whole.size();
   std::uint64_t value = whole.value();
   std::size_t decimals = 0;
   if (*at == mark) {
-    const io::digit_run fraction{at + 1};
+    const formats::digit_run fraction{at + 1};
     decimals = fraction.size();
     at += 1 + decimals;
     value = value * powers[decimals] + fraction.value();
@@ -201,9 +201,9 @@ reading append_number(std::string_view text, number_style style, key_words& key)
     return reading::ambiguous;
   // Points alone, as in 192.168.100.200, do not make a number.
   const key_words& found =
-      !with_point.empty() || io::proven_mark(text) == 0 ? with_point : with_comma;
+      !with_point.empty() || formats::proven_mark(text) == 0 ? with_point : with_comma;
   key.insert(key.end(), found.begin(), found.end());
   return found.empty() ? reading::text : reading::number;
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

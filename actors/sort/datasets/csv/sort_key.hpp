@@ -10,7 +10,7 @@
 
 #include "actors/sort/datasets/csv/dates.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 using key_words = std::vector<std::uint64_t>;
 
@@ -47,4 +47,4 @@ struct number_style {
 /// Reads a cell without padding, as programs or spreadsheets spell numbers.
 reading append_number(std::string_view text, number_style style, key_words& key);
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -16,13 +16,13 @@
 #include "base/formats/csv/records.hpp"
 #include "base/core/spelling.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
 using base::quote;
-using io::is_missing;
-using rows_view = std::span<const io::csv_record>;
+using formats::is_missing;
+using rows_view = std::span<const formats::csv_record>;
 
 constexpr std::size_t none = std::string_view::npos;
 constexpr std::size_t rows_to_judge_by = 5000;
@@ -37,21 +37,21 @@ std::size_t column_number(const std::string& text) {
   return std::from_chars(text.data(), end, number).ptr == end ? number : 0;
 }
 
-std::string_view cell_of(const io::csv_record& row, std::size_t column) {
+std::string_view cell_of(const formats::csv_record& row, std::size_t column) {
   return column < row.cells.size() ? row.cells[column].text : std::string_view{};
 }
 
 std::vector<std::string_view> cells_of(rows_view rows, std::size_t column) {
   std::vector<std::string_view> cells;
   cells.reserve(rows.size());
-  for (const io::csv_record& row : rows)
+  for (const formats::csv_record& row : rows)
     cells.push_back(cell_of(row, column));
   return cells;
 }
 
 std::size_t widest(rows_view rows) {
   std::size_t width = 0;
-  for (const io::csv_record& row : rows) {
+  for (const formats::csv_record& row : rows) {
     std::size_t size = row.cells.size();
     while (size > width && row.cells[size - 1].text.empty())
       --size;
@@ -61,7 +61,7 @@ std::size_t widest(rows_view rows) {
 }
 
 /// Whether `row` has text in a column where the rows below have numbers.
-bool titles_numbers(const io::csv_record& row, rows_view below) {
+bool titles_numbers(const formats::csv_record& row, rows_view below) {
   for (std::size_t column = 0; column < row.cells.size(); ++column) {
     const std::string_view text = row.cells[column].text;
     if (!is_missing(text) && !is_number(text) && vote{cells_of(below, column)}.proves_numbers())
@@ -72,15 +72,15 @@ bool titles_numbers(const io::csv_record& row, rows_view below) {
 
 /// One column, in which a few cells have a separator. The rows above those are no titles.
 bool is_list(rows_view rows) {
-  const auto is_single = [](const io::csv_record& row) { return row.cells.size() == 1; };
+  const auto is_single = [](const formats::csv_record& row) { return row.cells.size() == 1; };
   return is_single(rows.front()) && (is_single(rows.back()) || rows.size() > 50) &&
          2 * std::ranges::count_if(rows, is_single) > std::ssize(rows);
 }
 
 class planner {
  public:
-  planner(std::string_view sample, bool whole, const table_wishes& wishes)
-      : sample_{sample}, whole_{whole}, wishes_{wishes}, options_{wishes.csv} {}
+  planner(std::string_view sample, bool whole, const table_options& asked)
+      : sample_{sample}, whole_{whole}, asked_{asked}, options_{asked.csv} {}
 
   table_plan plan() {
     // The wanted names help to find the header, which may then show that a suffix is part of one.
@@ -114,26 +114,26 @@ class planner {
   /// Returns whether any name has changed.
   bool read_wanted() {
     bool changed = false;
-    wanted_.resize(wishes_.by.size());
+    wanted_.resize(asked_.by.size());
     for (std::size_t at = 0; at < wanted_.size(); ++at) {
       const wanted_column before =
-          std::exchange(wanted_[at], parse_wanted(wishes_.by[at], dialect_.names));
+          std::exchange(wanted_[at], parse_wanted(asked_.by[at], dialect_.names));
       changed |= before.name != wanted_[at].name;
     }
     return changed;
   }
 
   [[noreturn]] void refuse(std::string_view cause) const {
-    throw input_error{{wishes_.file, dialect_.header_line}, cause};
+    throw input_error{{asked_.file, dialect_.header_line}, cause};
   }
 
   void warn(std::uint64_t line, std::string_view text) {
-    plan_.warnings.push_back(place{wishes_.file, line}.describe(text));
+    plan_.warnings.push_back(place{asked_.file, line}.describe(text));
   }
 
-  [[nodiscard]] std::vector<io::csv_record> rows_from(std::size_t start, char delimiter) const {
-    std::vector<io::csv_record> rows;
-    io::csv_record row;
+  [[nodiscard]] std::vector<formats::csv_record> rows_from(std::size_t start, char delimiter) const {
+    std::vector<formats::csv_record> rows;
+    formats::csv_record row;
     for (auto rest = sample_.substr(start); !rest.empty() && rows.size() < rows_to_judge_by;) {
       row.take(rest, {delimiter, options_.quotes});
       if ((row.complete || whole_) && row.filled() > 0)
@@ -146,15 +146,15 @@ class planner {
   [[nodiscard]] bool is_one_column_of_numbers() const {
     if (sample_.find(';') != none)
       return false;
-    const std::vector<io::csv_record> rows = rows_from(0, ';');
+    const std::vector<formats::csv_record> rows = rows_from(0, ';');
     return rows.size() > 1 && rows.front().text.find_first_of(",\t|") == none &&
-           std::ranges::all_of(rows_view{rows}.subspan(1), [](const io::csv_record& row) {
+           std::ranges::all_of(rows_view{rows}.subspan(1), [](const formats::csv_record& row) {
              return is_number(row.cells.front().text);
            });
   }
 
   void find_dialect() {
-    options_ = wishes_.csv;
+    options_ = asked_.csv;
     options_.unique_names = header_named_ = mixed_first_row_ = false;
     const auto named = std::ranges::find_if(
         wanted_, [](const wanted_column& wanted) { return column_number(wanted.name) == 0; });
@@ -164,30 +164,30 @@ class planner {
       options_.delimiter = ';';
     if (!options_.header)
       settle_header();
-    dialect_ = io::detect_dialect(sample_, whole_, options_, wishes_.file);
+    dialect_ = formats::detect_dialect(sample_, whole_, options_, asked_.file);
   }
 
-  [[nodiscard]] std::uint64_t line_of(const io::csv_record& row) const {
+  [[nodiscard]] std::uint64_t line_of(const formats::csv_record& row) const {
     return 1 + static_cast<std::uint64_t>(std::count(sample_.begin(), row.text.begin(), '\n'));
   }
 
   /// Decides the cases that the detector would refuse or mistake: a first row with numbers in it,
   /// and a list.
   void settle_header() {
-    io::csv_options bare = options_;
+    formats::csv_options bare = options_;
     bare.header = 0;
-    const io::csv_dialect found = io::detect_dialect(sample_, whole_, bare, wishes_.file);
-    const std::vector<io::csv_record> rows = rows_from(found.data_start, found.delimiter);
-    const auto has = [](const io::csv_record& row, std::string_view name) {
-      return std::ranges::any_of(row.cells, [&](const io::csv_cell& cell) {
-        return io::same_letters(cell.value(), name);
+    const formats::csv_dialect found = formats::detect_dialect(sample_, whole_, bare, asked_.file);
+    const std::vector<formats::csv_record> rows = rows_from(found.data_start, found.delimiter);
+    const auto has = [](const formats::csv_record& row, std::string_view name) {
+      return std::ranges::any_of(row.cells, [&](const formats::csv_cell& cell) {
+        return formats::same_letters(cell.value(), name);
       });
     };
     if (rows.empty() ||
         (!options_.column.empty() &&
          std::ranges::any_of(rows, [&](const auto& row) { return has(row, options_.column); })))
       return;
-    const io::csv_record& first = rows.front();
+    const formats::csv_record& first = rows.front();
     if (std::ranges::none_of(first.cells, [](const auto& cell) { return is_number(cell.text); })) {
       if (is_list(rows))
         options_.header = line_of(first);
@@ -203,7 +203,7 @@ class planner {
     } else if (!titles_numbers(first, rows_view{rows}.subspan(1))) {
       const std::string_view corner = first.cells.front().text;
       if (corner.empty() && counts_columns(first, 1)) {
-        throw input_error{{wishes_.file, line_of(first)},
+        throw input_error{{asked_.file, line_of(first)},
                           fmt::format("this row may be data, or the header of a data frame without "
                                       "names; say --header 0 or --header {}",
                                       line_of(first))};
@@ -215,7 +215,7 @@ class planner {
   }
 
   /// Whether the cells from `start` on are 0, 1 and so on, as a data frame names its columns.
-  static bool counts_columns(const io::csv_record& row, std::size_t start) {
+  static bool counts_columns(const formats::csv_record& row, std::size_t start) {
     for (std::size_t at = start; at < row.cells.size(); ++at) {
       if (row.cells[at].text != std::to_string(at - start))
         return false;
@@ -224,8 +224,8 @@ class planner {
   }
 
   /// Whether every number in the row could be a year that names its column.
-  static bool looks_like_years(const io::csv_record& row) {
-    return std::ranges::all_of(row.cells, [](const io::csv_cell& cell) {
+  static bool looks_like_years(const formats::csv_record& row) {
+    return std::ranges::all_of(row.cells, [](const formats::csv_cell& cell) {
       const std::size_t year = column_number(cell.value());
       return !is_number(cell.text) || (year >= 1800 && year < 2200);
     });
@@ -261,7 +261,7 @@ class planner {
       return number - 1;
     }
     const std::string& title = dialect_.names[*found];
-    if (io::same_letters(title, name) && std::ranges::count(dialect_.names, title) > 1)
+    if (formats::same_letters(title, name) && std::ranges::count(dialect_.names, title) > 1)
       refuse(fmt::format("several columns are named {}; give a number from 1", quote(title)));
     return *found;
   }
@@ -277,7 +277,7 @@ class planner {
       add_key(index_of(wanted.name), wanted);
     if (!wanted_.empty())
       return;
-    if (wishes_.needs_column && plan_.width > 1)
+    if (asked_.needs_column && plan_.width > 1)
       refuse("say which column to rank with --by; the columns are " + dialect_.list_columns());
     if (plan_.width > most_keys) {
       refuse(fmt::format("the table has {} columns, and a sort takes at most {}; choose with --by",
@@ -292,7 +292,7 @@ class planner {
     key_column& key = plan_.keys.emplace_back(
         key_column{.index = index,
                    .name = named ? dialect_.names[index] : std::to_string(index + 1),
-                   .descending = wanted.descending.value_or(wishes_.descending)});
+                   .descending = wanted.descending.value_or(asked_.descending)});
     const std::optional<type_doubt> doubt =
         choose_type(key, wanted, cells_of(rows_, index), dialect_);
     if (!doubt)
@@ -307,7 +307,7 @@ class planner {
 
   /// As NumPy's savetxt writes them.
   void refuse_numbers_between_blanks() const {
-    const auto is_several_numbers = [](const io::csv_record& row) {
+    const auto is_several_numbers = [](const formats::csv_record& row) {
       std::istringstream words{std::string{row.cells.front().text}};
       std::size_t count = 0;
       for (std::string word; words >> word; ++count) {
@@ -316,7 +316,7 @@ class planner {
       }
       return count > 1 && !is_number(row.cells.front().text);
     };
-    if (plan_.width == 1 && wishes_.csv.delimiter == 0 &&
+    if (plan_.width == 1 && asked_.csv.delimiter == 0 &&
         std::ranges::none_of(wanted_, [](const auto& each) { return each.type.has_value(); }) &&
         2 * std::ranges::count_if(rows_, is_several_numbers) > std::ssize(rows_)) {
       refuse(
@@ -330,11 +330,11 @@ class planner {
     const std::size_t named = dialect_.names.size();
     std::set<std::string_view> row_names;
     if (dialect_.header_line == 0 || widest(rows_) != named + 1 ||
-        !std::ranges::all_of(rows_, [&](const io::csv_record& row) {
+        !std::ranges::all_of(rows_, [&](const formats::csv_record& row) {
           return row.cells.size() == named + 1 && row_names.insert(row.cells.front().text).second;
         }))
       return;
-    const std::vector<io::csv_record> heading = rows_from(0, dialect_.delimiter);
+    const std::vector<formats::csv_record> heading = rows_from(0, dialect_.delimiter);
     const auto header = std::ranges::find(heading, dialect_.header_line,
                                           [this](const auto& row) { return line_of(row); });
     if (header == heading.end() || header->cells.size() != named)
@@ -348,9 +348,9 @@ class planner {
   void warn_of_guesses() {
     if (mixed_first_row_)
       warn(1, "this row is sorted as data, since it has a number; say --header 1 to keep it first");
-    if (wishes_.csv.header || dialect_.header_line == 0 || rows_.empty())
+    if (asked_.csv.header || dialect_.header_line == 0 || rows_.empty())
       return;
-    io::csv_record header;
+    formats::csv_record header;
     std::size_t filled_rows = 0;
     for (std::string_view rest = plan_.heading; !rest.empty();) {
       header.take(rest, dialect_.syntax());
@@ -372,7 +372,7 @@ class planner {
     std::size_t text = 0;
     std::size_t key_size = 0;
     key_words words;
-    for (const io::csv_record& row : rows_) {
+    for (const formats::csv_record& row : rows_) {
       words.clear();
       text += row.text.size();
       for (const key_column& key : plan_.keys) {
@@ -390,11 +390,11 @@ class planner {
 
   std::string_view sample_;
   bool whole_;
-  const table_wishes& wishes_;
-  io::csv_options options_;
+  const table_options& asked_;
+  formats::csv_options options_;
   std::vector<wanted_column> wanted_;
-  io::csv_dialect dialect_;
-  std::vector<io::csv_record> rows_;
+  formats::csv_dialect dialect_;
+  std::vector<formats::csv_record> rows_;
   bool header_named_ = false;
   bool mixed_first_row_ = false;
   bool doubted_tie_ = false;
@@ -403,8 +403,8 @@ class planner {
 
 }  // namespace
 
-table_plan plan_table(std::string_view sample, bool whole, const table_wishes& wishes) {
-  return planner{sample, whole, wishes}.plan();
+table_plan plan_table(std::string_view sample, bool whole, const table_options& asked) {
+  return planner{sample, whole, asked}.plan();
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

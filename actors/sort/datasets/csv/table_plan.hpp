@@ -10,18 +10,18 @@
 #include "base/formats/csv/dialect.hpp"
 #include "actors/sort/datasets/csv/key_column.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
-struct table_wishes {
+struct table_options {
   std::string file;
-  io::csv_options csv;
+  formats::csv_options csv;
   std::vector<std::string> by;
   bool descending = false;
   bool needs_column = false;  ///< Whether a table of several columns is refused without `by`.
 };
 
 struct table_plan {
-  io::csv_syntax syntax;
+  formats::csv_syntax syntax;
   std::size_t width = 0;  ///< The cells that a row should have.
   std::string heading;    ///< Everything before the first data row.
   std::string line_end;
@@ -34,6 +34,6 @@ struct table_plan {
 };
 
 /// `sample` is the start of the file, or all of it if `whole`. Throws `input_error`.
-table_plan plan_table(std::string_view sample, bool whole, const table_wishes& wishes);
+table_plan plan_table(std::string_view sample, bool whole, const table_options& asked);
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

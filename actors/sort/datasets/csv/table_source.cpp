@@ -11,12 +11,12 @@
 
 #include "actors/sort/datasets/csv/row_parser.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 namespace {
 
 constexpr std::size_t none = std::string_view::npos;
-constexpr std::size_t sample_size = io::default_block_size;
+constexpr std::size_t sample_size = formats::default_block_size;
 constexpr std::size_t piece_size = std::size_t{256} << 10;
 constexpr run_options each_a_task{.min_size = 1};
 
@@ -32,10 +32,10 @@ std::string_view text_of(const buffer& bytes, std::size_t size) {
 }
 
 /// `lines` start at `origin`. A record that starts where they end belongs to the next range.
-both_scans scan_lines(std::string_view lines, io::csv_syntax syntax, std::uint64_t origin) {
+both_scans scan_lines(std::string_view lines, formats::csv_syntax syntax, std::uint64_t origin) {
   both_scans scans;
   for (const bool inside : {false, true}) {
-    io::quote_scan& scan = scans[inside ? 1 : 0] = io::scan_quotes(lines, syntax, inside);
+    formats::quote_scan& scan = scans[inside ? 1 : 0] = formats::scan_quotes(lines, syntax, inside);
     scan.first_record = scan.first_record < lines.size() ? origin + scan.first_record : none;
   }
   return scans;
@@ -44,8 +44,8 @@ both_scans scan_lines(std::string_view lines, io::csv_syntax syntax, std::uint64
 /// The scans of one range and the next, as one.
 both_scans chain(const both_scans& earlier, const both_scans& later) {
   both_scans both = earlier;
-  for (io::quote_scan& scan : both) {
-    const io::quote_scan& next = later[scan.ends_inside ? 1 : 0];
+  for (formats::quote_scan& scan : both) {
+    const formats::quote_scan& next = later[scan.ends_inside ? 1 : 0];
     scan = {std::min(scan.first_record, next.first_record), next.ends_inside};
   }
   return both;
@@ -61,14 +61,14 @@ void exchange_line_ends(std::span<std::byte> text) {
 }
 
 table_source::opening table_source::open() {
-  opening found{.sample = {}, .sequential = io::is_stream(path_) || !encoding_.empty()};
+  opening found{.sample = {}, .sequential = formats::is_stream(path_) || !encoding_.empty()};
   if (!found.sequential) {
-    const io::block_file file{path_};
+    const formats::block_file file{path_};
     found.size = file.size();
     found.whole = found.size <= sample_size;
     found.sample.resize(std::min<std::uint64_t>(found.size, sample_size));
     file.read_at(0, std::as_writable_bytes(std::span{found.sample}));
-    found.sequential = io::is_encoded(found.sample);
+    found.sequential = formats::is_encoded(found.sample);
   }
   if (found.sequential) {
     stream_.emplace(path_, encoding_);
@@ -77,7 +77,7 @@ table_source::opening table_source::open() {
     found.whole = pulled_.size() <= sample_size;
     found.sample = pulled_.substr(0, sample_size);
   }
-  found.exchanged = io::ends_lines_with_cr(found.sample);
+  found.exchanged = formats::ends_lines_with_cr(found.sample);
   if (found.exchanged)
     exchange_line_ends(std::as_writable_bytes(std::span{found.sample}));
   return found;
@@ -119,7 +119,7 @@ both_scans table_source::scan(std::uint64_t from, std::uint64_t to) {
     if (begin == border)
       return no_lines;
     // A longer line is refused later, so its quotes do not matter.
-    buffer bytes{line_start(border, std::min(opening_->size, border + io::longest_line)) - begin};
+    buffer bytes{line_start(border, std::min(opening_->size, border + formats::longest_line)) - begin};
     file_->read_at(begin, bytes);
     if (opening_->exchanged)
       exchange_line_ends(bytes);
@@ -228,15 +228,15 @@ std::vector<buffer> table_source::next(std::size_t step) {
     std::vector<std::size_t> cuts{0};
     bool inside = false;
     for (const both_scans& scans : scan_pieces(lines)) {
-      const io::quote_scan& scan = scans[inside ? 1 : 0];
+      const formats::quote_scan& scan = scans[inside ? 1 : 0];
       if (scan.first_record != none && scan.first_record > 0)
         cuts.push_back(scan.first_record);
       inside = scan.ends_inside;
     }
     std::size_t whole = lines.size();
     if (inside && !ended())
-      whole = cuts.back() + io::whole_records(lines.substr(cuts.back()), plan_->syntax, none);
-    given_up_ = size - whole > io::longest_line;
+      whole = cuts.back() + formats::whole_records(lines.substr(cuts.back()), plan_->syntax, none);
+    given_up_ = size - whole > formats::longest_line;
     carried_ = text_of(window, size).substr(whole);
     cuts.push_back(given_up_ ? size : whole);
     for (std::size_t cut = 1; cut < cuts.size(); ++cut) {
@@ -247,4 +247,4 @@ std::vector<buffer> table_source::next(std::size_t step) {
   return pieces;
 }
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -17,11 +17,11 @@
 #include "base/formats/bytes/text_blocks.hpp"
 #include "actors/sort/datasets/csv/table_plan.hpp"
 
-namespace troupe::sorting {
+namespace troupe::sort {
 
 /// How a range of whole lines reads when it starts outside a quoted cell, and when it starts
 /// inside.
-using both_scans = std::array<io::quote_scan, 2>;
+using both_scans = std::array<formats::quote_scan, 2>;
 
 /// Old Macintosh files are sorted with CR and LF exchanged. Doing so twice gives every byte back.
 void exchange_line_ends(std::span<std::byte> text);
@@ -38,8 +38,7 @@ class table_source {
     bool sequential = false;
     bool exchanged = false;  ///< By `exchange_line_ends`.
 
-    template <class Archive>
-    void serialize(Archive& archive) {
+    void serialize(auto& archive) {
       archive(sample, size, whole, sequential, exchanged);
     }
   };
@@ -95,17 +94,17 @@ class table_source {
   const opening* opening_ = nullptr;
   const table_plan* plan_ = nullptr;
 
-  std::optional<io::block_file> file_;
+  std::optional<formats::block_file> file_;
   std::filesystem::file_time_type modified_;
   buffer mapped_;
   std::uint64_t at_ = 0;
   std::uint64_t end_ = 0;
 
-  std::optional<io::byte_source> stream_;
+  std::optional<formats::byte_source> stream_;
   std::string pulled_;
 
   std::string carried_;  // The start of a record that the last window cut.
   bool given_up_ = false;
 };
 
-}  // namespace troupe::sorting
+}  // namespace troupe::sort

@@ -10,8 +10,8 @@
 
 namespace troupe::test {
 
-inline io::example_batch parse(std::string_view text, const io::parse_settings& settings = {}) {
-  return io::parse_examples(io::text_block::copy_of(0, text), settings);
+inline formats::example_batch parse(std::string_view text, const formats::parse_settings& settings = {}) {
+  return formats::parse_examples(formats::text_block::copy_of(0, text), settings);
 }
 
 inline std::vector<float> predictions(learn::linear_learner& learner, std::string_view text,

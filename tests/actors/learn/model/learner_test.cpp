@@ -132,7 +132,7 @@ TEST(learner, the_best_class_is_predicted_and_the_lowest_wins_a_tie) {
 TEST(learner, a_held_out_example_changes_neither_weights_nor_range) {
   linear_learner with{model_settings::from({})};
   linear_learner without{model_settings::from({})};
-  io::example_batch batch = test::parse("1 | a\n9 | a\n");
+  formats::example_batch batch = test::parse("1 | a\n9 | a\n");
   batch.holdout = shared_array<std::uint8_t>::copy_of(std::vector<std::uint8_t>{0, 1});
   const float held_out = with.process(batch, true).outcomes[1].prediction;
   predictions(without, "1 | a\n");
@@ -186,13 +186,13 @@ TEST(learner, extreme_values_leave_the_model_usable) {
 }
 
 TEST(interactions, pieces_add_up_to_the_whole_on_every_pass) {
-  const io::example_batch batch = test::parse("|a 1 2 3 4 5 6:2 |b 7:3 8 9");
+  const formats::example_batch batch = test::parse("|a 1 2 3 4 5 6:2 |b 7:3 8 9");
   const auto passes = [&](std::vector<std::string> terms, std::size_t capacity) {
     interactions crossed{std::move(terms), capacity};
     crossed.load(batch[0]);
     std::vector<std::pair<std::uint32_t, float>> seen;
     for (int pass = 0; pass < 2; ++pass) {
-      crossed.for_each_piece([&](io::feature_span piece) {
+      crossed.for_each_piece([&](formats::feature_span piece) {
         EXPECT_LE(piece.size, capacity);
         for (std::size_t i = 0; i < piece.size; ++i)
           seen.emplace_back(piece.ids[i], piece.values[i]);
@@ -210,7 +210,7 @@ TEST(interactions, pieces_add_up_to_the_whole_on_every_pass) {
 
 // The expected terms are those that Vowpal Wabbit's --audit lists.
 TEST(interactions, terms_have_the_order_of_vowpal_wabbit) {
-  const io::example_batch batch = test::parse("|2 0 |1 0 |3 0");
+  const formats::example_batch batch = test::parse("|2 0 |1 0 |3 0");
   const auto expect = [&](std::vector<std::string> written, const std::vector<std::string>& terms) {
     std::vector<std::uint32_t> expected;
     for (const std::string& term : terms) {
@@ -221,7 +221,7 @@ TEST(interactions, terms_have_the_order_of_vowpal_wabbit) {
     interactions crossed{std::move(written)};
     crossed.load(batch[0]);
     std::vector<std::uint32_t> ids;
-    crossed.for_each_piece([&](io::feature_span all) { ids.assign(all.ids, all.ids + all.size); });
+    crossed.for_each_piece([&](formats::feature_span all) { ids.assign(all.ids, all.ids + all.size); });
     EXPECT_EQ(ids, expected);
   };
   expect({":::"}, {"111", "112", "122", "222", "113", "321", "223", "133", "233", "333"});

@@ -9,7 +9,7 @@ namespace {
 
 name_book names_in(std::string_view text, const setting_list& given) {
   const model_settings chosen = model_settings::from(given);
-  io::parse_settings parsing = chosen.for_parser();
+  formats::parse_settings parsing = chosen.for_parser();
   parsing.keep_names = true;
   name_book names{chosen};
   names.add(test::parse(text, parsing));

@@ -36,7 +36,7 @@ TEST(score_keeper, writes_predictions_and_rows_as_vowpal_wabbit_does) {
 }
 
 TEST(score_keeper, writes_classes_as_vowpal_wabbit_does) {
-  const io::example_batch batch = test::parse("1 'x | a");
+  const formats::example_batch batch = test::parse("1 'x | a");
   const batch_results results = results_of({2}, {0, std::log(3.0F)});
   score_keeper plain{model_settings::from({{"oaa", "2"}}), true, true};
   const report_text text = plain.add(batch, results);
@@ -67,7 +67,7 @@ TEST(score_keeper, losses_are_those_of_the_reference) {
 
 TEST(score_keeper, reports_the_best_pass_of_the_holdout) {
   score_keeper scores{model_settings::from({}), false, false};
-  io::example_batch batch = test::parse("1 | a\n1 | b\n");
+  formats::example_batch batch = test::parse("1 | a\n1 | b\n");
   batch.holdout = shared_array<std::uint8_t>::copy_of(std::vector<std::uint8_t>{0, 1});
   std::string rows;
   for (const float miss : {3.0F, 0.5F, 2.0F}) {
@@ -84,16 +84,16 @@ TEST(score_keeper, reports_the_best_pass_of_the_holdout) {
 }
 
 TEST(input_log, lines_count_within_each_file_and_a_later_pass_repeats_nothing) {
-  const io::block_notes first{.lines = 7, .file = "a", .starts_file = true};
-  const io::block_notes second{.lines = 5, .file = "b", .starts_file = true};
-  const io::block_notes bad{
+  const formats::block_notes first{.lines = 7, .file = "a", .starts_file = true};
+  const formats::block_notes second{.lines = 5, .file = "b", .starts_file = true};
+  const formats::block_notes bad{
       .lines = 3, .bad_line = 2, .bad_column = 4, .bad_cause = "bad", .skipped = 1, .file = "b"};
   input_log log{"a", true};
   log.add(first);
   log.add(second);
   EXPECT_THAT(log.add(bad), ElementsAre(testing::StartsWith("b:7:4: bad")));
   log.rewind();
-  for (const io::block_notes& notes : {first, second, bad})
+  for (const formats::block_notes& notes : {first, second, bad})
     EXPECT_THAT(log.add(notes), testing::IsEmpty());
   EXPECT_EQ(log.skipped(), 1);
 }
