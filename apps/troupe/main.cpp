@@ -10,14 +10,14 @@
 
 #include <troupe/runtime.hpp>
 
-#include "actors/job/run/one_job.hpp"
+#include "actors/job/run/collectives.hpp"
 #include "actors/job/plan/plan.hpp"
 #include "apps/troupe/commands/command_line.hpp"
 #include "apps/troupe/commands/doctor.hpp"
 #include "apps/troupe/commands/render.hpp"
 #include "base/files/file.hpp"
 #include "base/core/resources.hpp"
-#include "cluster/launch/failure_detector.hpp"
+#include "cluster/launch/launcher.hpp"
 
 namespace troupe::apps {
 

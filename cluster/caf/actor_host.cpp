@@ -14,8 +14,8 @@ namespace {
 /// Takes CAF's slot for a network layer, to give the system its identity before any actor exists.
 class identity final : public caf::actor_system::module {
  public:
-  identity(caf::actor_system& system, runtime& parent, int rank)
-      : owner{parent}, system_{system}, rank_{rank} {}
+  identity(caf::actor_system& system, actor_host& parent, int rank)
+      : host{parent}, system_{system}, rank_{rank} {}
 
   // CAF has no setter for this; only its own network layers are friends.
   void init(caf::actor_system_config&) override {
@@ -26,7 +26,7 @@ class identity final : public caf::actor_system::module {
   [[nodiscard]] id_t id() const override { return network_manager; }
   void* subtype_ptr() override { return this; }
 
-  runtime& owner;
+  actor_host& host;
 
  private:
   caf::actor_system& system_;
@@ -64,12 +64,12 @@ class body_actor final : public caf::blocking_actor {
 }  // namespace
 
 actor_host::actor_host(runtime& owner, scheduler::setup scheduling, messenger& post,
-                       flow_control& flow, bridge::hooks callbacks) {
+                       flow_control& flow, bridge::hooks callbacks) : owner_{owner} {
   config_.module_factories.emplace_back([&](caf::actor_system& system) {
     return scheduler_ = new scheduler{system, std::move(scheduling)};
   });
   config_.module_factories.emplace_back(
-      [&](caf::actor_system& system) { return new identity{system, owner, post.rank()}; });
+      [&](caf::actor_system& system) { return new identity{system, *this, post.rank()}; });
   system_ = std::make_unique<caf::actor_system>(config_);
   if (const std::exception_ptr thrown = scheduler_->start_failure()) {
     std::ignore = system_.release();
@@ -81,10 +81,10 @@ actor_host::actor_host(runtime& owner, scheduler::setup scheduling, messenger& p
   scheduler_->start_threads();
 }
 
-runtime& actor_host::owner_of(caf::actor_system& system) {
+actor_host& actor_host::of(caf::actor_system& system) {
   if (dynamic_cast<scheduler*>(&system.scheduler()) == nullptr)
     throw error{"this actor system does not belong to a troupe::runtime"};
-  return reinterpret_cast<identity&>(system.network_manager()).owner;
+  return reinterpret_cast<identity&>(system.network_manager()).host;
 }
 
 void actor_host::call_with_actor(const std::function<void(caf::blocking_actor*)>& body,
@@ -151,18 +151,6 @@ std::optional<std::string> actor_host::stop_actors(const pool& tasks,
   if (!wait_until([&] { return have_nothing_to_do(tasks); }, deadline))
     return "a pool task did not end";
   return std::nullopt;
-}
-
-failure actor_failure(int rank, const caf::local_actor& actor, const std::exception_ptr& thrown) {
-  try {
-    std::rethrow_exception(thrown);
-  } catch (...) {
-    failure cause = failure::current();
-    if (cause.status != exit_status::bad_input)
-      cause.message = fmt::format("rank {}, {}: {}", rank, describe_actor(actor.name(), actor.id()),
-                                  cause.message);
-    return cause;
-  }
 }
 
 }  // namespace troupe::cluster

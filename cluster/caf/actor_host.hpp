@@ -23,9 +23,10 @@ class actor_host {
   actor_host(runtime& owner, scheduler::setup scheduling, messenger& post, flow_control& flow,
              bridge::hooks callbacks);
 
-  /// The runtime that a system belongs to. Throws `error` for any other system.
-  static runtime& owner_of(caf::actor_system& system);
+  /// Throws `error` for a system that belongs to no runtime.
+  static actor_host& of(caf::actor_system& system);
 
+  runtime& owner() { return owner_; }
   caf::actor_system& system() { return *system_; }
   scheduler& threads() { return *scheduler_; }
   bridge& handles() { return *bridge_; }
@@ -40,14 +41,11 @@ class actor_host {
   std::optional<std::string> stop_actors(const pool& tasks, std::chrono::duration<double> deadline);
 
  private:
+  runtime& owner_;
   caf::actor_system_config config_;
   scheduler* scheduler_ = nullptr;
   std::optional<bridge> bridge_;  // Outlives the system, whose last actors still use proxies.
   std::unique_ptr<caf::actor_system> system_;
 };
-
-/// What an actor's exception means for the run. Bad input names its own place; anything else gets
-/// the rank and the actor.
-failure actor_failure(int rank, const caf::local_actor& actor, const std::exception_ptr& thrown);
 
 }  // namespace troupe::cluster

@@ -10,6 +10,7 @@
 #include "cluster/caf/remote_element.hpp"
 #include "cluster/caf/reply_guard.hpp"
 #include "cluster/caf/scheduler.hpp"
+#include "cluster/caf/actor_access.hpp"
 
 namespace troupe {
 
@@ -51,10 +52,6 @@ constexpr std::size_t exits_remembered = 1024;
 
 int rank_of(const caf::node_id& node) {
   return static_cast<int>(static_cast<const caf::node_id::default_data&>(*node).process_id()) - 1;
-}
-
-bool has_exited(const caf::strong_actor_ptr& actor) {
-  return actor->get()->getf(caf::abstract_actor::is_terminated_flag);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "base/core/resources.hpp"
 #include "base/trace/trace.hpp"
 #include "cluster/caf/codecs.hpp"
+#include "cluster/caf/actor_access.hpp"
 
 namespace troupe::cluster {
 
@@ -310,7 +311,9 @@ void scheduler::replace_default_handlers(caf::scheduled_actor& actor) {
   using caf::scheduled_actor;
   if (holds(actor.*handler_access::for_exceptions, &scheduled_actor::default_exception_handler)) {
     actor.set_exception_handler([this](scheduled_actor* failed, std::exception_ptr& thrown) {
-      return setup_.on_exception(failed, thrown);
+      const failure cause = actor_failure(*failed, thrown);
+      setup_.fail(cause);
+      return make_error(caf::sec::runtime_error, cause.message);
     });
   }
   if (holds(actor.*handler_access::for_the_rest, &caf::print_and_drop)) {

@@ -35,8 +35,6 @@ class scheduler final : public caf::scheduler::abstract_coordinator {
     /// Whether the rank has a core left once this many scheduler threads run.
     std::function<core_state(std::size_t running)> ask_core;
     std::function<void(const std::string& actor, double seconds)> report_slow;
-    /// Replaces CAF's default exception handler.
-    std::function<caf::error(caf::scheduled_actor*, std::exception_ptr&)> on_exception;
     std::function<void(const unhandled_message&)> report_unhandled;
     std::function<void(const failure&)> fail;
   };

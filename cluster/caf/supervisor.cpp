@@ -6,7 +6,8 @@
 
 #include "cluster/caf/actor_host.hpp"
 #include "cluster/caf/reply_guard.hpp"
-#include "cluster/runtime/node.hpp"
+#include "cluster/protocol/local_rank.hpp"
+#include "cluster/caf/actor_access.hpp"
 
 namespace troupe::cluster {
 
@@ -53,7 +54,7 @@ class supervisor final : public caf::monitorable_actor {
     const caf::strong_actor_ptr self{ctrl()};
     worker->set_exception_handler(
         [this, self](caf::scheduled_actor* thrower, std::exception_ptr& thrown) {
-          const failure cause = actor_failure(host_.rank(), *thrower, thrown);
+          const failure cause = actor_failure(*thrower, thrown);
           const caf::error reason = make_error(caf::sec::runtime_error, cause.message);
           on_failure(thrower, reason, true);
           return reason;
@@ -101,7 +102,7 @@ class supervisor final : public caf::monitorable_actor {
       restarts_.pop_front();
     if (restarts_.size() < limit_.restarts) {
       restarts_.push_back(now);
-      node::of(host_).warn(fmt::format("restarting '{}' after: {}", kind_, describe(reason)));
+      local_rank::of(host_).warn(fmt::format("restarting '{}' after: {}", kind_, describe(reason)));
       start_worker(has_mailbox ? worker : nullptr);
       return;
     }
@@ -141,7 +142,7 @@ caf::strong_actor_ptr supervise(runtime& host, const std::string& kind, const re
   if (!static_cast<supervisor*>(handle->get())->start_worker(nullptr))
     return nullptr;
   // The two keep each other alive. As an exported actor, the pair is stopped with the runtime.
-  node::of(host).actors().handles().address_of(*handle);
+  actor_host::of(system).handles().address_of(*handle);
   return handle;
 }
 

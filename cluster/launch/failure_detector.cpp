@@ -1,14 +1,10 @@
 #include "cluster/launch/failure_detector.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include <fmt/format.h>
-#include <poll.h>
-#include <unistd.h>
 
-#include <troupe/error.hpp>
 
 #include "cluster/launch/launcher.hpp"
 
@@ -24,18 +20,6 @@ constexpr int ticks_of_grace = 4;
 
 std::chrono::steady_clock::duration tick_interval(seconds timeout) {
   return std::chrono::ceil<std::chrono::milliseconds>(std::min<seconds>(timeout / 10, 1s));
-}
-
-/// Bypasses the output relay, which needs rank 0. A full pipe must not keep the job alive.
-void print_fatal_error(const std::string& text) {
-  const std::string line = "troupe: " + text + '\n';
-  pollfd errors{STDERR_FILENO, POLLOUT, 0};
-  if (::poll(&errors, 1, 1000) > 0)
-    std::ignore = write(STDERR_FILENO, line.data(), line.size());
-}
-
-[[noreturn]] void exit_as_failed() {
-  std::_Exit(static_cast<int>(exit_status::failed));
 }
 
 }  // namespace
@@ -150,23 +134,6 @@ void failure_detector::close() {
     poll();
   }
   channel_.close();
-}
-
-void limit_time_to_exit(int rank, seconds patience) {
-  std::thread{[rank, patience] {
-    const auto interval = tick_interval(patience);
-    // Lower ranks go first, so that the launcher ends the others before they repeat the message.
-    const seconds limit = patience + 3s * std::min(rank, 2);
-    for (seconds waited{}; waited < limit; waited += interval)
-      std::this_thread::sleep_for(interval);
-    print_fatal_error(
-        fmt::format("the job is over, but rank {} has waited {:g} s for the other ranks to exit; "
-                    "one of them is "
-                    "stopped or cut off",
-                    rank, limit.count()));
-    ensure_mpirun_exits();
-    exit_as_failed();
-  }}.detach();
 }
 
 }  // namespace troupe::cluster

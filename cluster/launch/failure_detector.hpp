@@ -73,8 +73,4 @@ class failure_detector {
   std::thread thread_;
 };
 
-/// Ends the process with a message if it has not exited `patience` from now. For a program whose
-/// ranks all exit at once: `MPI_Finalize` waits for ever for one that was stopped on its way out.
-void limit_time_to_exit(int rank, std::chrono::duration<double> patience);
-
 }  // namespace troupe::cluster

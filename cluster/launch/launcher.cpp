@@ -2,11 +2,14 @@
 
 #include <csignal>
 #include <sstream>
+#include <thread>
 
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
 #include <unistd.h>
+
+#include <troupe/error.hpp>
 
 #include "base/files/file.hpp"
 
@@ -59,6 +62,35 @@ void ensure_mpirun_exits() {
     poll(nullptr, 0, pause_in_milliseconds);
   }
   _exit(0);
+}
+
+void print_fatal_error(const std::string& text) {
+  const std::string line = "troupe: " + text + '\n';
+  pollfd errors{STDERR_FILENO, POLLOUT, 0};
+  if (::poll(&errors, 1, 1000) > 0)
+    std::ignore = write(STDERR_FILENO, line.data(), line.size());
+}
+
+void exit_as_failed() {
+  std::_Exit(static_cast<int>(exit_status::failed));
+}
+
+void limit_time_to_exit(int rank, std::chrono::duration<double> patience) {
+  std::thread{[rank, patience] {
+    using seconds = std::chrono::duration<double>;
+    const seconds interval = std::min(patience / 10, seconds{1});
+    // Lower ranks go first, so that the launcher ends the others before they repeat the message.
+    const seconds limit = patience + seconds{3} * std::min(rank, 2);
+    for (seconds waited{}; waited < limit; waited += interval)
+      std::this_thread::sleep_for(interval);
+    print_fatal_error(
+        fmt::format("the job is over, but rank {} has waited {:g} s for the other ranks to exit; "
+                    "one of them is "
+                    "stopped or cut off",
+                    rank, limit.count()));
+    ensure_mpirun_exits();
+    exit_as_failed();
+  }}.detach();
 }
 
 }  // namespace troupe::cluster

@@ -2,7 +2,6 @@
 
 #include <future>
 
-#include <caf/scheduled_actor.hpp>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -30,6 +29,10 @@ std::string_view describe(collective call) {
 }
 
 }  // namespace
+
+local_rank& local_rank::of(const runtime& host) {
+  return node::of(host);
+}
 
 std::unique_ptr<node> node::create(runtime& owner, std::optional<MPI_Comm> ranks,
                                    const runtime_options& options) {
@@ -105,12 +108,6 @@ node::node(runtime& owner, std::unique_ptr<transport> network, const runtime_opt
                 fmt::format("rank {}, {} has kept its thread for {:.1f} s; move long work to the "
                             "pool",
                             rank(), actor, held));
-          },
-      .on_exception =
-          [this](caf::scheduled_actor* actor, std::exception_ptr& thrown) {
-            const failure cause = actor_failure(rank(), *actor, thrown);
-            fail(cause);
-            return make_error(caf::sec::runtime_error, cause.message);
           },
       .report_unhandled = std::bind_front(&node::report_unhandled, this),
       .fail = std::bind_front(&node::fail, this)};
@@ -271,15 +268,12 @@ void node::notify() {
 void node::call_aside(const std::function<void()>& slow) {
   if (!moves_messages())
     return slow();
-  std::atomic<bool> ended{false};
+  const completion ended{*this};
   std::future<void> outcome = std::async(std::launch::async, [&] {
-    const std::shared_ptr<void> on_return{nullptr, [&](void*) {
-                                            ended = true;
-                                            notify();
-                                          }};
+    const std::shared_ptr<void> on_return{nullptr, [&](void*) { ended(); }};
     slow();
   });
-  wait([&] { return ended.load(); });
+  wait([&] { return ended.ready(); });
   outcome.get();
 }
 
@@ -314,15 +308,10 @@ std::vector<gatherer::share> node::gather(collective call, const wire::packet& m
     throw error{"the runtime has stopped, because MPI was finalized"};
   const auto in_call = in_collective_call();
   for (;;) {
-    std::vector<gatherer::share> shares;
-    std::atomic<bool> complete{false};
-    gatherer_.start(call, mine, [&, this](std::vector<gatherer::share> all) {
-      node* self = this;  // The waiter may return as soon as the flag is set.
-      shares = std::move(all);
-      complete = true;
-      self->notify();
-    });
-    wait([&] { return complete.load(); });
+    const completion<std::vector<gatherer::share>> gathered{*this};
+    gatherer_.start(call, mine, gathered);
+    wait([&] { return gathered.ready(); });
+    std::vector<gatherer::share> shares = std::move(gathered.result());
     const auto [least, greatest] = std::ranges::minmax_element(shares, {}, &gatherer::share::call);
     if (least->call == greatest->call)
       return shares;
@@ -333,14 +322,11 @@ std::vector<gatherer::share> node::gather(collective call, const wire::packet& m
 
 void node::drain(bool leaving) {
   if (rank() == 0) {
-    const auto quiet = std::make_shared<std::atomic<bool>>(false);
-    quiet_.await(quiescence::purpose::end, [this, quiet] {
-      *quiet = true;
-      notify();
-    });
+    const completion quiet{*this};
+    quiet_.await(quiescence::purpose::end, quiet);
     if (!leaving)
-      wait([&] { return *quiet || interrupted_; });
-    if (!wait([&] { return quiet->load(); }, options_.drain_timeout))
+      wait([&] { return quiet.ready() || interrupted_; });
+    if (!wait([&] { return quiet.ready(); }, options_.drain_timeout))
       warn(fmt::format("actors were still busy after {} s; their messages may be lost",
                        options_.drain_timeout.count()));
   }
@@ -382,6 +368,10 @@ void node::settle(collective call, const std::function<void()>& work) {
   actors_->handles().forget_exited();
   if (const std::optional<failure> chosen = conclude(call, phase, mine))
     chosen->raise();
+}
+
+void node::quiesce_after(const std::function<void()>& work) {
+  settle(collective::quiesce, work);
 }
 
 void node::run(const std::function<void(caf::blocking_actor*)>& body) {

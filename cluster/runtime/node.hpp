@@ -5,7 +5,7 @@
 
 #include <troupe/runtime.hpp>
 
-#include "cluster/protocol/activity.hpp"
+#include "cluster/protocol/local_rank.hpp"
 #include "cluster/protocol/output_relay.hpp"
 #include "cluster/protocol/flow_control.hpp"
 #include "cluster/protocol/gatherer.hpp"
@@ -22,10 +22,8 @@ class failure_detector;
 struct unhandled_message;
 
 /// One rank's part of a runtime: it owns the layers, and runs the collective calls.
-class node {
+class node final : public local_rank {
  public:
-  using seconds = std::chrono::duration<double>;
-
   /// Without a communicator, the runtime has one rank and does not use MPI.
   static std::unique_ptr<node> create(runtime& owner, std::optional<MPI_Comm> ranks,
                                       const runtime_options& options);
@@ -40,40 +38,31 @@ class node {
 
   static node& of(const runtime& owner) { return *owner.node_; }
 
-  ~node();
+  virtual ~node();
 
   [[nodiscard]] int rank() const { return post_.rank(); }
   [[nodiscard]] int size() const { return post_.size(); }
   [[nodiscard]] const cluster_layout& layout() const { return layout_; }
   actor_host& actors() { return *actors_; }
   pool& workers() { return *workers_; }
-  quiescence& quiet() { return quiet_; }
-  group_roster& groups() { return groups_; }
-
-  /// A number for the call of `run` that is under way, the same on all ranks, or 0 outside one.
-  [[nodiscard]] std::uint64_t current_run() const { return current_run_; }
-
-  [[nodiscard]] bool is_idle() const;
-  [[nodiscard]] activity activity_so_far() const;
-
   void write(int stream, std::string_view text);
-  void warn(const std::string& line);
-
-  /// Blocks until `done` holds, and moves messages meanwhile if this thread has to. Whoever makes
-  /// it hold calls `notify`. Returns false if the time ran out.
-  bool wait(const std::function<bool()>& done, seconds timeout = seconds::max());
-  void notify();
-
-  /// Calls `slow` and returns when it has. If this thread moves messages, it goes on doing so, and
-  /// `slow` runs on another.
-  void call_aside(const std::function<void()>& slow);
 
   /// Records a failure, and interrupts every rank. Failures after the first are its consequences.
   void fail(const failure& cause);
-  [[nodiscard]] const std::atomic<bool>& interrupted() const { return interrupted_; }
 
-  /// Collective. Calls `work`, waits for quiescence, and throws the first failure of any rank.
-  void settle(collective call, const std::function<void()>& work);
+  using local_rank::wait;
+  bool wait(const std::function<bool()>& done, seconds timeout) override;
+  void notify() override;
+  void call_aside(const std::function<void()>& slow) override;
+  void quiesce_after(const std::function<void()>& work) override;
+  void warn(const std::string& line) override;
+  [[nodiscard]] const std::atomic<bool>& interrupted() const override { return interrupted_; }
+  [[nodiscard]] std::uint64_t current_run() const override { return current_run_; }
+  [[nodiscard]] bool is_idle() const override;
+  [[nodiscard]] activity activity_so_far() const override;
+  [[nodiscard]] seconds stall_timeout() const override { return layout_.stall_timeout; }
+  quiescence& quiet() override { return quiet_; }
+  group_roster& groups() override { return groups_; }
 
   /// Collective. See `runtime::run`.
   void run(const std::function<void(caf::blocking_actor*)>& body);
@@ -96,22 +85,10 @@ class node {
   [[nodiscard]] std::shared_ptr<void> promise_to_poll(bool promised);
   void poll_detector();
   void interrupt(std::uint64_t phase);
+  void settle(collective call, const std::function<void()>& work);
   void drain(bool leaving);
   void leave();
   void report_unhandled(const unhandled_message& message);
-
-  /// Collective. Every rank's value, in rank order.
-  template <class T>
-  std::vector<T> all_gather(const T& mine) {
-    wire::writer out;
-    wire::write(out, mine);
-    std::vector<T> all;
-    for (const gatherer::share& share : gather(collective::gather, out.take())) {
-      wire::reader in{share.data.body};
-      wire::read(in, all.emplace_back());
-    }
-    return all;
-  }
 
   /// Collective, once the runtime is quiet. These are in run_end.cpp.
   std::optional<failure> conclude(collective call, std::uint64_t run,

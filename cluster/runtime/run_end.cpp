@@ -26,7 +26,7 @@ void send_to_service(const runtime& host, leftovers old) {
 }  // namespace
 
 std::optional<failure> node::choose_failure(const std::optional<failure>& mine) {
-  std::vector<std::optional<failure>> all = all_gather(mine);
+  std::vector<std::optional<failure>> all = owner_.all_gather(mine);
   const auto first = std::ranges::min_element(all, outranks);
   std::optional<failure> chosen = std::move(*first);
   if (chosen && first != all.begin())
@@ -40,7 +40,7 @@ std::optional<failure> node::conclude(collective call, std::uint64_t run,
   group_roster::summary groups;
   activity total;
   for (const auto& [theirs, members, doing] :
-       all_gather(std::tuple{mine, groups_.summarize(), activity_so_far()})) {
+       owner_.all_gather(std::tuple{mine, groups_.summarize(), activity_so_far()})) {
     if (outranks(theirs, chosen))
       chosen = theirs;
     groups.add(members);
@@ -49,7 +49,7 @@ std::optional<failure> node::conclude(collective call, std::uint64_t run,
 
   std::vector<member_status> members;
   if (groups.any_waits || (chosen && groups.any_member)) {
-    for (const std::vector<member_status>& theirs : all_gather(groups_.members()))
+    for (const std::vector<member_status>& theirs : owner_.all_gather(groups_.members()))
       members.insert(members.end(), theirs.begin(), theirs.end());
   }
   if (const auto operation = chosen ? std::nullopt : find_unfinished(members, total.is_still())) {
@@ -73,15 +73,12 @@ std::optional<failure> node::conclude(collective call, std::uint64_t run,
 void node::remove_failed_run(std::uint64_t run, const std::vector<member_status>& members) {
   const std::set<group_id> intact = find_intact(members);
   groups_.break_all_but(intact);
-  const auto removed = std::make_shared<std::atomic<bool>>(false);
-  leftovers old{.epoch = groups_.next_epoch({}), .failed_run = run, .on_removed = [this, removed] {
-                  *removed = true;
-                  notify();
-                }};
+  const completion removed{*this};
+  leftovers old{.epoch = groups_.next_epoch({}), .failed_run = run, .on_removed = removed};
   for (const group_id& group : intact)
     old.kept.insert(group.name);
   send_to_service(owner_, std::move(old));
-  wait([&] { return removed->load(); }, options_.drain_timeout);
+  wait([&] { return removed.ready(); }, options_.drain_timeout);
   gather(collective::gather);  // No rank starts its next run before that is done everywhere.
 }
 
@@ -92,7 +89,7 @@ void node::name_rank_without_file(failure& cause) {
       cause.message.find("rank ", path_end) != std::string::npos)
     return;
   const std::vector<int> problems =
-      all_gather(access(cause.message.substr(0, path_end).c_str(), R_OK));
+      owner_.all_gather(access(cause.message.substr(0, path_end).c_str(), R_OK));
   const auto blind = std::ranges::find(problems, -1);
   const auto seeing = std::ranges::find(problems, 0);
   if (blind != problems.end() && seeing != problems.end()) {

@@ -28,7 +28,7 @@ runtime::~runtime() {
 }
 
 runtime& runtime::of(caf::actor_system& system) {
-  return cluster::actor_host::owner_of(system);
+  return cluster::actor_host::of(system).owner();
 }
 
 int runtime::rank() const {
@@ -56,7 +56,7 @@ void runtime::run(const std::function<void(caf::blocking_actor*)>& body) {
 }
 
 void runtime::quiesce() {
-  node_->settle(collective::quiesce, [] {});
+  node_->quiesce_after([] {});
 }
 
 void runtime::gather(const std::function<void(wire::writer&)>& write,

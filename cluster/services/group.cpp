@@ -5,8 +5,9 @@
 
 #include <troupe/group.hpp>
 
-#include "cluster/runtime/node.hpp"
+#include "cluster/protocol/local_rank.hpp"
 #include "cluster/services/service.hpp"
+#include "cluster/caf/actor_access.hpp"
 
 namespace troupe {
 
@@ -26,7 +27,7 @@ class group_member::state : public std::enable_shared_from_this<state> {
         size{count},
         self_{self},
         host_{runtime::of(self->system())},
-        roster_{cluster::node::of(host_).groups()},
+        roster_{cluster::local_rank::of(host_).groups()},
         group_{{std::move(group), count}},
         token_{new_token(host_)} {
     check(index);
@@ -35,7 +36,7 @@ class group_member::state : public std::enable_shared_from_this<state> {
   void enlist() {
     entry_ = roster_.enlist(group_.name, index, [me = weak_from_this(), owner = self_->address()] {
       const auto actor = caf::actor_cast<caf::strong_actor_ptr>(owner);
-      return !me.expired() && actor && !actor->get()->getf(caf::abstract_actor::is_terminated_flag);
+      return !me.expired() && actor && !cluster::has_exited(actor);
     });
   }
 
@@ -53,12 +54,10 @@ class group_member::state : public std::enable_shared_from_this<state> {
 
   void send(const phase& step, std::size_t to, caf::message value) {
     // Until the generation is known, the member's own home service fills it in and passes the value on.
-    home(token_ == cluster::resolved ? to : index)
-        ->enqueue(self_->ctrl(), caf::make_message_id(),
+    cluster::tell(self_, home(token_ == cluster::resolved ? to : index),
                   caf::make_message(cluster::deposit_atom::value, token_,
                                     cluster::value_slot{group_, step.number, index, to},
-                                    caf::make_message(step.what, std::move(value))),
-                  self_->context());
+                                    caf::make_message(step.what, std::move(value))));
   }
 
   void receive(const phase& step, std::size_t from, continuation then) {
@@ -114,12 +113,9 @@ class group_member::state : public std::enable_shared_from_this<state> {
 
   /// Calls `then` from a handler of its own, so that a chain of operations cannot recurse.
   void later(caf::message value, continuation then) {
-    const caf::message_id id = self_->new_request_id(caf::message_priority::normal).response_id();
-    self_->add_multiplexed_response_handler(
-        id, {[then = std::move(then)](caf::ok_atom, caf::message& result) {
-          then(std::move(result));
-        }});
-    self_->eq_impl(id, nullptr, self_->context(), caf::ok_atom_v, std::move(value));
+    cluster::defer(self_, [value = std::move(value), then = std::move(then)]() mutable {
+      then(std::move(value));
+    });
   }
 
   void await_quiet(std::function<void()> then) {

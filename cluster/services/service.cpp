@@ -10,7 +10,9 @@
 #include "base/core/spelling.hpp"
 #include "cluster/caf/actor_host.hpp"
 #include "cluster/caf/supervisor.hpp"
-#include "cluster/runtime/node.hpp"
+#include "cluster/protocol/local_rank.hpp"
+#include "cluster/caf/actor_access.hpp"
+#include "cluster/protocol/quiescence.hpp"
 
 namespace troupe {
 
@@ -85,7 +87,7 @@ class service final : public caf::event_based_actor {
         [this](const cluster::leftovers& old) { remove(old); },
         [this](cluster::quiet_atom) {
           awaiting_quiet_.push_back(make_response_promise());
-          cluster::node::of(runtime::of(system()))
+          cluster::local_rank::of(runtime::of(system()))
               .quiet()
               .await(cluster::quiescence::purpose::barrier, [self = address()] {
                 caf::anon_send(caf::actor_cast<caf::actor>(self), cluster::quiet_atom::value, true);
@@ -124,7 +126,7 @@ class service final : public caf::event_based_actor {
     if (!added.actor)
       return refusal("the handle is empty");
     const auto old = names_.find(label);
-    if (old != names_.end() && !old->second.actor->get()->getf(is_terminated_flag))
+    if (old != names_.end() && !cluster::has_exited(old->second.actor))
       return refusal("another actor has that name");
     names_[label] = added;
     monitor(added.actor);
@@ -151,11 +153,8 @@ class service final : public caf::event_based_actor {
     std::unique_lock lock{actor_registry::get().mutex};
     const auto& kinds = actor_registry::get().kinds;
     const auto found = kinds.find(kind);
-    if (found == kinds.end()) {
-      std::vector<std::string> known(kinds.size());
-      std::ranges::transform(kinds, known.begin(), [](const auto& entry) { return entry.first; });
-      return refusal("no such actor is registered" + base::suggest(kind, known));
-    }
+    if (found == kinds.end())
+      return refusal("no such actor is registered" + base::suggest(kind, base::keys_of(kinds)));
     const registered_actor chosen = found->second;
     lock.unlock();
     if (interface != chosen.interface)
@@ -225,7 +224,7 @@ class service final : public caf::event_based_actor {
 
 /// Names are spread over the ranks, so that no rank answers every lookup.
 int home_of(const runtime& host, const std::string& name) {
-  return static_cast<int>(XXH3_64bits(name.data(), name.size()) % host.size());
+  return static_cast<int>(base::checksum(name) % host.size());
 }
 
 std::string explain(const detail::service_call& call, const caf::error& problem) {
@@ -242,23 +241,11 @@ caf::actor cluster::spawn_service(caf::actor_system& system) {
 }
 
 caf::strong_actor_ptr cluster::service_of(const runtime& host, int rank) {
-  return node::of(host).actors().handles().actor_at({service_id, rank});
+  return actor_host::of(host.system()).handles().actor_at({service_id, rank});
 }
 
 caf::strong_actor_ptr cluster::home_of_member(const runtime& host, std::uint64_t index) {
   return service_of(host, static_cast<int>(index % host.size()));
-}
-
-void cluster::ask(caf::scheduled_actor* self, const caf::strong_actor_ptr& receiver,
-                  caf::message question, caf::behavior on_answer,
-                  std::optional<std::chrono::duration<double>> timeout) {
-  const caf::message_id id = self->new_request_id(caf::message_priority::normal);
-  self->add_multiplexed_response_handler(id.response_id(), std::move(on_answer));
-  // Beyond a century, nanoseconds overflow.
-  if (timeout && *timeout < std::chrono::years{100})
-    self->request_response_timeout(
-        caf::duration{std::chrono::duration_cast<std::chrono::microseconds>(*timeout)}, id);
-  receiver->enqueue(self->ctrl(), id, std::move(question), self->context());
 }
 
 void detail::register_actor(const std::string& kind, std::string interface, actor_maker make) {
@@ -273,7 +260,7 @@ detail::service_call detail::publishing(const runtime& host, const std::string& 
                                         caf::strong_actor_ptr actor, std::string interface) {
   return {home_of(host, name),
           caf::make_message(cluster::publish_atom::value, name, std::move(actor),
-                            std::move(interface), cluster::node::of(host).current_run()),
+                            std::move(interface), cluster::local_rank::of(host).current_run()),
           std::nullopt, fmt::format("publish '{}'", name)};
 }
 
@@ -302,35 +289,25 @@ void detail::await(caf::scheduled_actor* self, const service_call& call,
 }
 
 caf::strong_actor_ptr detail::await(runtime& host, const service_call& call) {
-  struct outcome {
-    caf::strong_actor_ptr actor;
-    caf::error problem;
-    std::atomic<bool> known{false};
-  };
-  const auto result = std::make_shared<outcome>();
-  cluster::node& here = cluster::node::of(host);
-  const auto finish = [result, &here](caf::strong_actor_ptr actor, caf::error problem) {
-    result->actor = std::move(actor);
-    result->problem = std::move(problem);
-    result->known = true;
-    here.notify();
-  };
+  cluster::local_rank& here = cluster::local_rank::of(host);
+  const cluster::completion<std::pair<caf::strong_actor_ptr, caf::error>> finish{here};
   host.system().spawn(
       [finish, call, home = cluster::service_of(host, call.rank)](caf::event_based_actor* self) {
         cluster::ask(
             self, home, call.request,
-            {[finish](const caf::strong_actor_ptr& found) { finish(found, {}); },
-             [finish](cluster::cancelled_atom) { finish(nullptr, refusal("the run has failed")); },
-             [finish](const caf::error& problem) { finish(nullptr, problem); }},
+            {[finish](const caf::strong_actor_ptr& found) { finish({found, {}}); },
+             [finish](cluster::cancelled_atom) { finish({nullptr, refusal("the run has failed")}); },
+             [finish](const caf::error& problem) { finish({nullptr, problem}); }},
             call.timeout);
       });
-  const cluster::scheduler::blocking_section waiting{here.actors().threads()};
-  here.wait([&] { return result->known || here.interrupted(); });
-  if (!result->known)
+  const cluster::scheduler::blocking_section waiting{cluster::actor_host::of(host.system()).threads()};
+  here.wait([&] { return finish.ready() || here.interrupted(); });
+  if (!finish.ready())
     throw error{fmt::format("cannot {}: the run has failed", call.purpose)};
-  if (result->problem)
-    throw error{explain(call, result->problem)};
-  return result->actor;
+  const auto& [actor, problem] = finish.result();
+  if (problem)
+    throw error{explain(call, problem)};
+  return actor;
 }
 
 }  // namespace troupe

@@ -63,10 +63,6 @@ caf::strong_actor_ptr service_of(const runtime& host, int rank);
 /// The service actor that keeps the values for the members with this number.
 caf::strong_actor_ptr home_of_member(const runtime& host, std::uint64_t index);
 
-/// A request from an actor of any type, which CAF's own `request` does not allow.
-void ask(caf::scheduled_actor* self, const caf::strong_actor_ptr& receiver, caf::message question,
-         caf::behavior on_answer, std::optional<std::chrono::duration<double>> timeout = {});
-
 }  // namespace troupe::cluster
 
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::cluster::leftovers)

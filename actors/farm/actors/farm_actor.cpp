@@ -52,7 +52,7 @@ struct attempt {
 };
 
 /// Empty if the farm did not let the command start, because it is taking a checkpoint.
-using attempt_result = std::optional<process_result>;
+using attempt_result = std::optional<process::process_result>;
 
 attempt_result run_attempt(task_context& context, const attempt& wanted) {
   const auto ask = [&](auto... request) {
@@ -67,12 +67,12 @@ attempt_result run_attempt(task_context& context, const attempt& wanted) {
   };
   if (wanted.journaled && !ask(starting_atom::value, wanted.position))
     return std::nullopt;
-  process_result result = run_process({.run = wanted.run,
+  process::process_result result = process::run_process({.run = wanted.run,
                                        .shell = wanted.shell,
                                        .timeout = wanted.timeout,
                                        .cancelled = [&] { return context.cancelled().load(); },
                                        .overflow =
-                                           [&](output_piece piece) {
+                                           [&](process::output_piece piece) {
                                              ask(output_atom::value, wanted.position,
                                                  std::move(piece[0]), std::move(piece[1]));
                                            }});
@@ -218,7 +218,7 @@ class farm_actor : public job_actor {
       try_command(position);
   }
 
-  void conclude(std::uint32_t position, const process_result& result) {
+  void conclude(std::uint32_t position, const process::process_result& result) {
     // A batch system may send its signal to the commands too. They then count as cut off.
     if (!result.ended.succeeded() && options().stop != nullptr && *options().stop)
       return;
@@ -258,7 +258,7 @@ class farm_actor : public job_actor {
     advance();
   }
 
-  void keep(active_command& current, output_piece piece) {
+  void keep(active_command& current, process::output_piece piece) {
     for (std::size_t stream = 0; stream < piece.size(); ++stream) {
       if (!piece[stream].empty())
         current.output[stream].push_back(spool_.keep(std::move(piece[stream])));
@@ -337,7 +337,7 @@ class farm_actor : public job_actor {
 
   jobs::run_state& run_;
   const bool is_awaited_;
-  const std::string shell_ = shell_of(parameters());
+  const std::string shell_ = process::shell_of(parameters());
   std::set<std::string> warned_;
   command_list list_;
   recorder recorder_;

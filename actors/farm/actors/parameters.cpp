@@ -44,46 +44,12 @@ void check_one_source(const settings& given) {
 
 }  // namespace
 
-std::vector<parameter> attempt_parameters() {
-  using enum parameter::type;
-  return {{.name = "timeout",
-           .holds = real,
-           .help = "Seconds that one attempt may take",
-           .least = 1e-3,
-           .most = 1e9},
-          {.name = "retries",
-           .holds = integer,
-           .help = "Further attempts at a command that fails",
-           .fallback = 0,
-           .least = 0,
-           .most = 1e6},
-          {.name = "cores",
-           .holds = integer,
-           .help = "Cores that each command occupies",
-           .fallback = 1,
-           .least = 1,
-           .most = 4096,
-           .free_on_resume = true},
-          {.name = "shell_path",
-           .holds = program,
-           .help = "The shell that runs the commands, such as bash; by default /bin/sh",
-           .flags = {"--shell"},
-           .free_on_resume = true}};
-}
-
 command with_limits(command made, const settings& given) {
   if (given.given("timeout"))
     made.timeout = given.get<double>("timeout");
   if (given.given("cores"))
     made.cores = given.get<unsigned>("cores");
   return made;
-}
-
-std::string shell_of(const settings& given) {
-  std::string shell = jobs::text_or_empty(given, "shell_path");
-  if (given.has("shell_path") && (shell.empty() || shell.find('\0') != std::string::npos))
-    given.refuse("shell_path", "needs the name or the path of a shell");
-  return shell;
 }
 
 std::vector<parameter> farm_parameters() {
@@ -114,7 +80,7 @@ std::vector<parameter> farm_parameters() {
        .help = "Print output in the order of the commands",
        .fallback = false},
   };
-  std::ranges::copy(attempt_parameters(), std::inserter(all, all.end() - 1));
+  std::ranges::copy(process::attempt_parameters(), std::inserter(all, all.end() - 1));
   // The journal knows each command by its text, so only the journal itself must stay.
   for (parameter& each : all)
     each.free_on_resume = each.name != "journal";
@@ -140,7 +106,7 @@ void check_farm(const settings& given) {
   }
   if (given.has("encoding") && !given.has("commands") && value_files(given).empty())
     given.refuse("encoding", "'encoding' has no effect, because the farm reads no file");
-  shell_of(given);
+  process::shell_of(given);
   if (given.has("template"))
     sweep_of(given);
   else if (given.has("command"))

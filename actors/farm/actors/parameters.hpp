@@ -9,14 +9,8 @@
 
 namespace troupe::farm {
 
-/// `timeout`, `retries`, `cores` and `shell_path`, which a farm shares with the task `command`.
-std::vector<parameter> attempt_parameters();
-
 /// The command with the `timeout` and `cores` that these settings give, if any.
 command with_limits(command made, const settings& given);
-
-/// The shell that these settings choose, or nothing for the usual one. Throws `input_error`.
-std::string shell_of(const settings& given);
 
 std::vector<parameter> farm_parameters();
 

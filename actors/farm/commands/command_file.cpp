@@ -66,9 +66,9 @@ void read_lines(const std::string& path, const text_reading& how, const line_han
       rest.remove_prefix(end + 1);
     }
     text.erase(0, text.size() - rest.size());
-    if (text.size() > 2 * longest_command) {
+    if (text.size() > 2 * process::longest_command) {
       throw input_error{{where.file, where.line + 1},
-                        fmt::format("the line is longer than {} bytes", longest_command)};
+                        fmt::format("the line is longer than {} bytes", process::longest_command)};
     }
   }
   if (!text.empty())
@@ -85,7 +85,7 @@ command_list read_commands(const std::string& path, const command& defaults,
     const std::string_view run = trimmed(line);
     if (run.empty() || run.starts_with('#'))
       return;
-    check_text(run, where);
+    process::check_text(run, where);
     if (ends_in_escape(run)) {
       throw input_error{{where.file, where.line, line.size()},
                         "each line is a command of its own, so '\\' cannot continue one"};

@@ -18,7 +18,7 @@ std::vector<parameter> table_keys() {
       {.name = "run", .help = "the shell command", .required = true},
       {.name = "after", .fallback = value::list{}, .list = true},
       {.name = "priority", .fallback = "normal", .choices = {"high", "normal", "low"}}};
-  for (const parameter& each : attempt_parameters()) {
+  for (const parameter& each : process::attempt_parameters()) {
     if (each.name != "retries")
       keys.push_back(each);
   }
@@ -28,7 +28,7 @@ std::vector<parameter> table_keys() {
 command read_table(const settings& table, const command& defaults) {
   command made = with_limits(defaults, table);
   made.run = table.get<std::string>("run");
-  check_text(made.run, table.at("run").where);
+  process::check_text(made.run, table.at("run").where);
   if (table.has("name")) {
     made.name = table.get<std::string>("name");
     if (made.name.empty())

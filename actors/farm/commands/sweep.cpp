@@ -38,7 +38,7 @@ std::vector<sweep::axis> sweep::read_axes(const value::list& lists) {
     const auto text = list.as<std::string>();
     const std::size_t equals = text.find('=');
     axis made{text.substr(0, equals)};
-    if (equals == text.npos || !is_parameter_name(made.name)) {
+    if (equals == text.npos || !process::is_parameter_name(made.name)) {
       throw input_error{list.where,
                         fmt::format("{} is not NAME=A,B or NAME=@FILE, with a name of letters, "
                                     "digits and _",
@@ -92,7 +92,7 @@ void sweep::check_size(const std::vector<std::vector<std::string>>& lists,
   for (std::size_t name = 0; name < lists.size(); ++name) {
     double added = 0;
     for (const std::string& each : lists[name])
-      added += static_cast<double>(shell_template::quoted_size(each));
+      added += static_cast<double>(process::shell_template::quoted_size(each));
     mean +=
         added * static_cast<double>(template_.uses(name)) / static_cast<double>(lists[name].size());
   }
@@ -118,7 +118,7 @@ command_list sweep::expand(const command& defaults, const text_reading& how) con
       rest /= lists[each].size();
     }
     const std::string& run = made.commands.emplace_back(defaults).run = template_.fill(values);
-    check_text(run, where_);
+    process::check_text(run, where_);
   }
   return made;
 }

@@ -33,7 +33,7 @@ class sweep {
 
   place where_;
   std::vector<axis> axes_;
-  shell_template template_;
+  process::shell_template template_;
 };
 
 }  // namespace troupe::farm

@@ -63,7 +63,7 @@ bool checkpointer::take(const local_actors& actors, bool stopping) {
   run_.host.agree([&] {
     if (!folder_ || !identifier_)
       return;
-    cluster::node::of(run_.host).call_aside([&, &folder = *folder_, &current = *identifier_] {
+    cluster::local_rank::of(run_.host).call_aside([&, &folder = *folder_, &current = *identifier_] {
       next.identity = current.so_far();
       folder.replace(next);
     });
@@ -85,7 +85,7 @@ manifest checkpointer::save(const local_actors& actors) {
   });
   std::map<std::string, section_index> mine;
   try {
-    cluster::node::of(run_.host).call_aside([&] {
+    cluster::local_rank::of(run_.host).call_aside([&] {
       for (const auto& [name, part] : parts)
         mine[name] = part->commit();
     });

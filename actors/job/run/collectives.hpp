@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
-#include "cluster/runtime/node.hpp"
+#include <troupe/runtime.hpp>
+
+#include "cluster/protocol/local_rank.hpp"
 
 namespace troupe::jobs {
 
@@ -10,16 +13,26 @@ namespace troupe::jobs {
 /// knows of that failure, so this exception is not taken for its cause.
 template <class T>
 std::vector<T> gather_or_fail(runtime& host, const T& mine) {
-  cluster::node& node = cluster::node::of(host);
+  cluster::local_rank& here = cluster::local_rank::of(host);
   std::vector<T> all;
   for (auto& [failed, theirs] : host.all_gather(std::pair{node.interrupted().load(), mine})) {
     if (failed) {
-      node.wait([&] { return node.interrupted().load(); });
+      here.wait([&] { return here.interrupted().load(); });
       throw error{"the job has failed"};
     }
     all.push_back(std::move(theirs));
   }
   return all;
+}
+
+/// Collective. Each rank builds the job for itself, and ranks with different jobs would hang.
+inline void require_one_job(runtime& host, const std::string& description) {
+  const std::vector<std::size_t> all = host.all_gather(std::hash<std::string>{}(description));
+  const auto odd = std::ranges::find_if(all, [&](std::size_t each) { return each != all[0]; });
+  if (odd != all.end()) {
+    throw input_error{"ranks 0 and " + std::to_string(odd - all.begin()) +
+                      " have different jobs; give all the same settings"};
+  }
 }
 
 }  // namespace troupe::jobs

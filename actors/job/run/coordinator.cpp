@@ -61,16 +61,16 @@ coordinator::rank_status coordinator::local_status() const {
 }
 
 void coordinator::wait_for_event(bool only_for_the_end, bool ticking) {
-  cluster::node& node = cluster::node::of(run_.host);
+  cluster::local_rank& here = cluster::local_rank::of(run_.host);
   const clock::time_point next_exchange = clock::now() + between_exchanges;
   const auto poll_interval = std::min(between_polls, between_checkpoints_);
   const bool must_poll =
       checkpoints_ != nullptr || run_.options.time_limit || run_.options.stop != nullptr;
   const auto is_over = [&] {
-    return run_.unfinished == 0 || node.interrupted() ||
+    return run_.unfinished == 0 || here.interrupted() ||
            order_.holding_up().size() < last_holding_up_.size();
   };
-  while (!node.wait(is_over, must_poll ? poll_interval : between_ticks) && clock::now() < next_exchange) {
+  while (!here.wait(is_over, must_poll ? poll_interval : between_ticks) && clock::now() < next_exchange) {
     const rank_status mine = local_status();
     if (!only_for_the_end && (mine.checkpoint_due || mine.stopping()))
       return;

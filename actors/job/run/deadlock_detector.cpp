@@ -30,7 +30,7 @@ deadlock_detector::reading deadlock_detector::read() {
   const clock::time_point now = clock::now();
   const std::chrono::duration<double> step = now - std::exchange(last_reading_, now);
   const bool working = run_.outside_work > 0;
-  cluster::activity activity = cluster::node::of(run_.host).activity_so_far();
+  cluster::activity activity = cluster::local_rank::of(run_.host).activity_so_far();
   activity.pending |= working;
   return {activity, std::min(step, longest_step).count()};
 }
@@ -46,7 +46,7 @@ void deadlock_detector::judge(const std::vector<reading>& all) {
   else if (unchanged)
     still_seconds_ += all.front().seconds;
 
-  const double timeout = cluster::node::of(run_.host).layout().stall_timeout.count();
+  const double timeout = cluster::local_rank::of(run_.host).stall_timeout().count();
   if (still_seconds_ >= timeout) {
     throw error{
         fmt::format("the job is stuck: nothing has happened for {:g} s, and nothing is "
@@ -56,9 +56,9 @@ void deadlock_detector::judge(const std::vector<reading>& all) {
 }
 
 void deadlock_detector::wait_until(const std::function<bool()>& done) {
-  cluster::node& node = cluster::node::of(run_.host);
+  cluster::local_rank& here = cluster::local_rank::of(run_.host);
   for (;;) {
-    node.wait([&] { return done() || node.interrupted(); }, 1s);
+    here.wait([&] { return done() || here.interrupted(); }, 1s);
     bool all_done = true;
     std::vector<reading> all;
     for (const auto& [is_done, theirs] : gather_or_fail(run_.host, std::pair{done(), read()})) {
@@ -72,38 +72,29 @@ void deadlock_detector::wait_until(const std::function<bool()>& done) {
 }
 
 std::map<std::size_t, std::string> deadlock_detector::ask_actors() const {
-  struct replies {
-    std::mutex mutex;
-    std::map<std::size_t, std::string> answers;
-    std::atomic<std::size_t> count{0};
-  };
-  cluster::node& node = cluster::node::of(run_.host);
-  const auto shared = std::make_shared<replies>();
-  std::unique_lock run_lock{run_.mutex};
-  for (const std::size_t index : run_.waiting) {
+  cluster::local_rank& here = cluster::local_rank::of(run_.host);
+  std::map<std::size_t, cluster::completion<std::string>> replies;
+  std::unique_lock lock{run_.mutex};
+  const std::set<std::size_t> unstarted = run_.waiting;
+  lock.unlock();
+  for (const auto& [index, actor] : actors_) {
+    const auto& reply = replies.emplace(index, here).first->second;
     std::vector<std::string_view> names;
     for (const std::size_t earlier : run_.plan[index].after)
       names.push_back(run_.plan[earlier].name);
-    shared->answers[index] = fmt::format("the end of '{}'", fmt::join(names, "', '"));
-  }
-  run_lock.unlock();
-  const std::map<std::size_t, std::string> unstarted = shared->answers;
-  shared->count = unstarted.size();
-  for (const auto& [index, actor] : actors_) {
     if (unstarted.contains(index))
-      continue;
-    caf::anon_send(actor, wait_query{[shared, &node, position = index](std::string waits) {
-                     const std::lock_guard lock{shared->mutex};
-                     shared->answers[position] = std::move(waits);
-                     ++shared->count;
-                     node.notify();
-                   }});
+      reply(fmt::format("the end of '{}'", fmt::join(names, "', '")));
+    else
+      caf::anon_send(actor, wait_query{reply});
   }
-  node.wait([&] { return shared->count == actors_.size(); }, 2s);
-  const std::lock_guard lock{shared->mutex};
-  for (const auto& [index, actor] : actors_)
-    shared->answers.try_emplace(index, "the answer to a request, and takes no message until then");
-  return shared->answers;
+  const auto is_ready = [](const auto& entry) { return entry.second.ready(); };
+  here.wait([&] { return std::ranges::all_of(replies, is_ready); }, 2s);
+  std::map<std::size_t, std::string> answers;
+  for (const auto& [index, reply] : replies) {
+    answers[index] =
+        reply.ready() ? reply.result() : "the answer to a request, and takes no message until then";
+  }
+  return answers;
 }
 
 /// Collective. Instances that wait for the same share a line.

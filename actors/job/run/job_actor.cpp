@@ -5,8 +5,8 @@
 
 #include "actors/job/run/wiring.hpp"
 #include "base/trace/trace.hpp"
-#include "cluster/caf/actor_host.hpp"
-#include "cluster/runtime/node.hpp"
+#include "cluster/caf/actor_access.hpp"
+#include "cluster/protocol/local_rank.hpp"
 
 namespace troupe {
 
@@ -67,7 +67,7 @@ device_options job_actor::device() const {
 }
 
 const std::atomic<bool>& job_actor::cancelled() const {
-  return cluster::node::of(host()).interrupted();
+  return cluster::local_rank::of(host()).interrupted();
 }
 
 std::vector<caf::actor> job_actor::peers() const {
@@ -139,7 +139,7 @@ std::function<void()> job_actor::as_task(job_work work) {
     try {
       caf::anon_send(self, jobs::continuation{ticket, work()});
     } catch (...) {
-      host().fail(cluster::actor_failure(host().rank(), *this, std::current_exception()));
+      host().fail(cluster::actor_failure(*this, std::current_exception()));
     }
   };
 }
@@ -176,7 +176,7 @@ void job_actor::progress(std::string_view text) const {
 }
 
 void job_actor::warn(std::string_view line) const {
-  cluster::node::of(host()).warn(std::string{line});
+  cluster::local_rank::of(host()).warn(std::string{line});
 }
 
 void job_actor::print(std::string_view text) const {

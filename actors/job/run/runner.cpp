@@ -6,16 +6,14 @@
 
 #include <troupe/job_actor.hpp>
 
-#include "actors/job/run/one_job.hpp"
+#include "actors/job/run/collectives.hpp"
 #include "actors/job/run/coordinator.hpp"
 #include "actors/job/report/observer.hpp"
-#include "cluster/runtime/node.hpp"
+#include "cluster/protocol/local_rank.hpp"
 
 namespace troupe {
 
 namespace {
-
-using cluster::collective;
 
 bool names_cuda(const value::table& reports) {
   const auto device = reports.find("device");
@@ -44,7 +42,7 @@ void relay_parts(runtime& host, std::string own_part,
 /// One rank's side of one run. Every step is collective.
 class runner {
  public:
-  runner(const job& wanted, runtime& host) : host_{host}, node_{cluster::node::of(host)} {
+  runner(const job& wanted, runtime& host) : host_{host}, rank_{cluster::local_rank::of(host)} {
     host.agree([&] {
       run_ = std::make_shared<jobs::run_state>(host, wanted.options,
                                                jobs::make_plan(wanted, host.node_of_rank()));
@@ -60,7 +58,7 @@ class runner {
     start_ = std::chrono::steady_clock::now();
     try {
       host_.agree([this] { spawn(); });
-      node_.settle(collective::quiesce, [this] { perform(); });
+      rank_.quiesce_after([this] { perform(); });
       run_->stopping = true;
       std::set<std::size_t> actors;
       for (const auto& [index, actor] : local_)
@@ -107,7 +105,7 @@ class runner {
       jobs::starter order{*run_, local_, std::move(everyone)};
       jobs::coordinator{*run_, order, checkpoints_ ? &*checkpoints_ : nullptr}.watch(local_);
     } catch (const std::exception&) {
-      node_.fail(failure::current());
+      host_.fail(failure::current());
       stop_actors();
     }
   }
@@ -121,14 +119,14 @@ class runner {
   /// Stops the actors while the failure still stands, so that their ends raise no new one.
   void clean_up(const failure& cause) {
     try {
-      node_.settle(collective::quiesce, [&] {
-        node_.fail(cause);
+      rank_.quiesce_after([&] {
+        host_.fail(cause);
         stop_actors();
       });
     } catch (const error&) {  // NOLINT(bugprone-empty-catch): the caller rethrows the cause.
     }
     // Actors that hold handles to each other are never destroyed, and would keep these files.
-    if (node_.is_idle())
+    if (rank_.is_idle())
       run_->outputs.clear();
   }
 
@@ -138,7 +136,7 @@ class runner {
       observer_->finish(collect(), cause, std::bind_front(relay_parts, std::ref(host_)));
     } catch (const error& problem) {
       if (host_.rank() == 0)
-        node_.warn(fmt::format("the trace or report was not written: {}", problem.what()));
+        rank_.warn(fmt::format("the trace or report was not written: {}", problem.what()));
     }
   }
 
@@ -163,7 +161,7 @@ class runner {
   }
 
   runtime& host_;
-  cluster::node& node_;
+  cluster::local_rank& rank_;
   std::shared_ptr<jobs::run_state> run_;
   std::optional<jobs::checkpointer> checkpoints_;
   std::optional<report::observer> observer_;

@@ -4,7 +4,7 @@
 
 #include <caf/send.hpp>
 
-#include "cluster/runtime/node.hpp"
+#include "cluster/protocol/local_rank.hpp"
 
 namespace troupe::jobs {
 
@@ -72,7 +72,7 @@ void commit_outputs(run_state& run, const std::set<std::size_t>& actors) {
   lock.unlock();
   for (const auto step : {&atomic_file::sync, &atomic_file::commit}) {
     run.host.agree([&] {
-      cluster::node::of(run.host).call_aside([&] { std::ranges::for_each(files, step); });
+      cluster::local_rank::of(run.host).call_aside([&] { std::ranges::for_each(files, step); });
     });
   }
 }

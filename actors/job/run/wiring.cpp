@@ -5,7 +5,8 @@
 
 #include "actors/job/run/deadlock_detector.hpp"
 #include "base/core/spelling.hpp"
-#include "cluster/runtime/node.hpp"
+#include "cluster/protocol/local_rank.hpp"
+#include "cluster/caf/actor_access.hpp"
 
 namespace troupe {
 
@@ -182,7 +183,7 @@ void job_actor::wiring::finish() {
     run_.done.insert(self_.context_.actor);
   }
   --run_.unfinished;
-  cluster::node::of(run_.host).notify();
+  cluster::local_rank::of(run_.host).notify();
 }
 
 void job_actor::wiring::on_pause(std::function<void(hold_token)> pause,
@@ -230,7 +231,7 @@ void job_actor::wiring::advance_checkpoint() {
   }
   stage_ = stage::resting;
   --run_.awaited;
-  cluster::node::of(run_.host).notify();
+  cluster::local_rank::of(run_.host).notify();
 }
 
 std::string job_actor::wiring::describe_waits() const {
@@ -249,7 +250,7 @@ std::string job_actor::wiring::describe_waits() const {
                                 counted(inputs_[port].open_sources, "instance")));
   }
   // Batches are requests too, and are told apart from the actor's own by their number.
-  std::size_t requests = self_.multiplexed_responses_.size();
+  std::size_t requests = cluster::open_requests(self_);
   for (std::size_t port = 0; port < outputs_.size(); ++port) {
     for (const edge& each : outputs_[port]) {
       for (const std::size_t batches : each.unanswered)

@@ -10,7 +10,7 @@
 #include <fmt/format.h>
 
 #include "actors/job/spec/parameters.hpp"
-#include "actors/farm/actors/parameters.hpp"
+#include "actors/tasks/process/attempt.hpp"
 #include "actors/tasks/process/process.hpp"
 #include "actors/tasks/process/shell_text.hpp"
 #include "base/core/resources.hpp"
@@ -192,13 +192,13 @@ evaluation attempt(process_order order, warning_set& warnings) {
 evaluator prepare(const settings& given) {
   source_of(given);
   renew_guardian();
-  const command limits = with_limits({}, given);
+  const double timeout = given.has("timeout") ? given.get<double>("timeout") : 0;
   const auto warnings = std::make_shared<warning_set>();
-  const auto run = [given, limits, warnings](std::span<const candidate> candidates,
+  const auto run = [given, timeout, warnings](std::span<const candidate> candidates,
                                              const std::atomic<bool>& cancelled) {
     const process_order order{.run = command_for(given, candidates.front()),
                               .shell = shell_of(given),
-                              .timeout = limits.timeout,
+                              .timeout = timeout,
                               .cancelled = [&] { return cancelled.load(); }};
     if (order.run.size() > longest_command)
       check_text(order.run, given.at(source_of(given)).where);
@@ -208,7 +208,7 @@ evaluator prepare(const settings& given) {
       result = attempt(order, *warnings);
     return std::vector{std::move(result)};
   };
-  return {.run = run, .cores = limits.cores, .warnings = [warnings] { return warnings->all(); }};
+  return {.run = run, .cores = given.get<unsigned>("cores"), .warnings = [warnings] { return warnings->all(); }};
 }
 
 }  // namespace

@@ -15,8 +15,7 @@
 #include "actors/tasks/process/process.hpp"
 #include "actors/tasks/actors/trials.hpp"
 #include "base/trace/trace.hpp"
-#include "cluster/caf/actor_host.hpp"
-#include "cluster/runtime/node.hpp"
+#include "cluster/caf/actor_access.hpp"
 
 TROUPE_MESSAGE(troupe::stealing::record);
 TROUPE_MESSAGE(troupe::stealing::outcome);
@@ -29,10 +28,6 @@ namespace {
 using review_atom = caf::atom_constant<caf::atom("tsk_review")>;
 using stop_atom = caf::atom_constant<caf::atom("tsk_stop")>;
 using tally_atom = caf::atom_constant<caf::atom("tsk_tally")>;
-
-wire::handle_table* handles_of(const runtime& host) {
-  return &cluster::node::of(host).actors().handles();
-}
 
 struct trial_results {
   std::vector<evaluation> items;
@@ -64,7 +59,7 @@ struct member {
   member(runtime& host, const std::vector<caf::actor>& peers, int self,
          const std::vector<int>& nodes)
       : tasks{std::make_shared<engine>(
-            host, handles_of(host), self,
+            host, cluster::handles_of(host.system()), self,
             engine::links{[own = peers[self]] { caf::anon_send(own, review_atom::value); },
                           [peers](int origin, outcome ended) {
                             caf::anon_send(peers[origin], std::move(ended));
@@ -278,9 +273,7 @@ task_client::task_client(job_actor& self, const std::vector<caf::actor>& schedul
     : self_{&self} {
   if (schedulers.empty())
     throw error{"a task client needs at least one scheduler"};
-  const auto local = std::ranges::find_if(schedulers, [](const caf::actor& each) {
-    return dynamic_cast<job_actor*>(caf::actor_cast<caf::abstract_actor*>(each)) != nullptr;
-  });
+  const auto local = std::ranges::find_if(schedulers, [&](const caf::actor& each) { return each.node() == self.node(); });
   const auto rank = static_cast<std::size_t>(runtime::of(self.system()).rank());
   scheduler_ = std::make_shared<const caf::actor>(
       local != schedulers.end() ? *local : schedulers[rank % schedulers.size()]);
@@ -288,7 +281,7 @@ task_client::task_client(job_actor& self, const std::vector<caf::actor>& schedul
 
 void task_client::queue(const stealing::erased_call& call, task_options options,
                         std::function<void(const stealing::any_value&)> then) const {
-  wire::handle_table* handles = stealing::handles_of(runtime::of(self_->system()));
+  wire::handle_table* handles = cluster::handles_of(self_->system());
   self_->request(*scheduler_, caf::infinite, stealing::make_record(call, options, handles))
       .then([handles, read = call.read_result, then = std::move(then),
              waiting = (self_->*&stealing::on_behalf::hold)()](const stealing::outcome& ended) {

@@ -18,7 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "actors/farm/commands/command.hpp"
+#include "actors/tasks/process/attempt.hpp"
 #include "actors/tasks/process/shell_text.hpp"
 
 namespace troupe::process {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "actors/farm/commands/command.hpp"
+#include "actors/tasks/process/attempt.hpp"
 
 namespace troupe::process {
 

@@ -1,5 +1,5 @@
 #include "actors/tasks/stealing/engine.hpp"
-#include "cluster/runtime/node.hpp"
+#include "cluster/protocol/local_rank.hpp"
 
 namespace troupe {
 
@@ -30,7 +30,7 @@ runtime& task_context::host() const {
 }
 
 const std::atomic<bool>& task_context::cancelled() const {
-  return cluster::node::of(host()).interrupted();
+  return cluster::local_rank::of(host()).interrupted();
 }
 
 std::shared_ptr<stealing::future_state> task_context::queue(const stealing::erased_call& call,

@@ -7,7 +7,7 @@
 
 #include "actors/tasks/stealing/registry.hpp"
 #include "base/trace/trace.hpp"
-#include "cluster/runtime/node.hpp"
+#include "cluster/protocol/local_rank.hpp"
 
 namespace troupe::stealing {
 
@@ -138,7 +138,7 @@ void engine::resolve(future_state& future, any_value result, const std::exceptio
   if (sleepers_ > 0)
     woken_.notify_all();
   if (future.awaited_outside)
-    cluster::node::of(host_).notify();
+    cluster::local_rank::of(host_).notify();
 }
 
 void engine::follow(const future_state& future, continuation step) {
@@ -168,8 +168,8 @@ void engine::wait(future_state& future) {
   if (current_task == nullptr) {
     future.awaited_outside = true;
     held.unlock();
-    cluster::node& node = cluster::node::of(host_);
-    node.wait([&] { return future.ready || node.interrupted(); });
+    cluster::local_rank& here = cluster::local_rank::of(host_);
+    here.wait([&] { return future.ready || here.interrupted(); });
     if (!future.ready)
       throw cancellation{};
     return;
@@ -233,7 +233,7 @@ void engine::work() {
   --runners_;
   changed();
   if (!actors_)
-    cluster::node::of(host_).notify();
+    cluster::local_rank::of(host_).notify();
 }
 
 /// The caller must go on to `changed`, or to another task, before it lets go of the mutex.
@@ -389,7 +389,7 @@ void engine::stop() {
 }
 
 void engine::join() {
-  cluster::node::of(host_).wait([this] { return runners_ == 0; });
+  cluster::local_rank::of(host_).wait([this] { return runners_ == 0; });
 }
 
 }  // namespace troupe::stealing

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <variant>
+
+#include "cluster/protocol/activity.hpp"
+
+namespace troupe {
+class runtime;
+}
+
+namespace troupe::cluster {
+
+class group_roster;
+class quiescence;
+
+/// What the lower layers and the other modules need of a runtime, beyond its public members.
+class local_rank {
+ public:
+  using seconds = std::chrono::duration<double>;
+
+  static local_rank& of(const runtime& host);
+
+  /// Blocks until `done` holds, and moves messages meanwhile if this thread has to. Whoever makes
+  /// it hold calls `notify`. Returns false if the time ran out.
+  virtual bool wait(const std::function<bool()>& done, seconds timeout) = 0;
+  void wait(const std::function<bool()>& done) { wait(done, seconds::max()); }
+  virtual void notify() = 0;
+
+  /// Calls `slow` and returns when it has. If this thread moves messages, it goes on doing so, and
+  /// `slow` runs on another.
+  virtual void call_aside(const std::function<void()>& slow) = 0;
+
+  /// Collective. Calls `work`, waits for quiescence, and throws the first failure of any rank.
+  virtual void quiesce_after(const std::function<void()>& work) = 0;
+
+  virtual void warn(const std::string& line) = 0;
+
+  /// Set from a failure on any rank until the ranks have thrown it.
+  [[nodiscard]] virtual const std::atomic<bool>& interrupted() const = 0;
+
+  /// A number for the call of `run` that is under way, the same on all ranks, or 0 outside one.
+  [[nodiscard]] virtual std::uint64_t current_run() const = 0;
+
+  [[nodiscard]] virtual bool is_idle() const = 0;
+  [[nodiscard]] virtual activity activity_so_far() const = 0;
+  [[nodiscard]] virtual seconds stall_timeout() const = 0;
+  virtual quiescence& quiet() = 0;
+  virtual group_roster& groups() = 0;
+
+ protected:
+  ~local_rank() = default;
+};
+
+/// A callback for one result, which `local_rank::wait` can wait for. Copies share the result, so
+/// the call may come after the waiter has given up.
+template <class T = std::monostate>
+class completion {
+ public:
+  explicit completion(local_rank& rank) : rank_{&rank} {}
+
+  void operator()(T result = {}) const {
+    state_->result = std::move(result);
+    state_->ready = true;
+    rank_->notify();
+  }
+
+  [[nodiscard]] bool ready() const { return state_->ready; }
+  [[nodiscard]] T& result() const { return state_->result; }
+
+ private:
+  struct state {
+    T result{};
+    std::atomic<bool> ready{false};
+  };
+
+  local_rank* rank_;
+  std::shared_ptr<state> state_ = std::make_shared<state>();
+};
+
+}  // namespace troupe::cluster
