@@ -18,6 +18,7 @@
 #include "base/files/file.hpp"
 #include "base/core/resources.hpp"
 #include "cluster/launch/launcher.hpp"
+#include "base/core/spelling.hpp"
 
 namespace troupe::apps {
 
@@ -97,7 +98,7 @@ void require_no_failed_command(const job& work, const job_result& result) {
   for (const actor_spec& actor : work.actors)
     failed += is_farm(actor) ? result[actor].at("failed").as<std::size_t>() : 0;
   if (failed > 0)
-    throw error{fmt::format("{} command{} failed", failed, failed == 1 ? "" : "s")};
+    throw error{fmt::format("{} failed", base::counted(failed, "command"))};
 }
 
 /// Collective. Every rank returns, or every rank throws the same exception.

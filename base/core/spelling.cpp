@@ -1,11 +1,8 @@
 #include "base/core/spelling.hpp"
 
-#include <algorithm>
 #include <cctype>
 #include <numeric>
-#include <span>
 
-#include <fmt/format.h>
 
 namespace troupe::base {
 
@@ -66,11 +63,11 @@ std::string suggest(std::string_view unknown, const std::vector<std::string>& va
   if (const std::string name = nearest(unknown, valid); !name.empty())
     return fmt::format("; did you mean '{}'?", name);
   // The names may be the user's own, such as those of a farm's commands.
-  constexpr std::size_t most_listed = 100;
-  const auto listed = std::span{valid}.first(std::min(valid.size(), most_listed));
-  const std::size_t more = valid.size() - listed.size();
-  return fmt::format("; the choices are {}{}", fmt::join(listed, ", "),
-                     more > 0 ? fmt::format(" and {} more", more) : "");
+  return "; the choices are " + list_some(valid, 100);
+}
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string quote(std::string_view text) {

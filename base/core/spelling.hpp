@@ -1,8 +1,13 @@
 #pragma once
 
+#include <algorithm>
+#include <charconv>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include <fmt/format.h>
 
 namespace troupe::base {
 
@@ -15,5 +20,35 @@ std::string nearest(std::string_view unknown, const std::vector<std::string>& va
 
 /// A user's text in quotes, cut short and with control characters escaped, fit for a message.
 std::string quote(std::string_view text);
+
+/// Such as "1 rank" or "3 ranks".
+std::string counted(std::uint64_t count, std::string_view noun);
+
+/// The first `most` items with commas between them, and how many more there are.
+template <class Range>
+std::string list_some(const Range& items, std::size_t most) {
+  const std::size_t shown = std::min(items.size(), most);
+  return fmt::format("{}{}", fmt::join(items.begin(), items.begin() + shown, ", "),
+                     shown < items.size() ? fmt::format(" and {} more", items.size() - shown) : "");
+}
+
+template <class Range, class Projection>
+std::vector<std::string> texts_of(const Range& items, Projection text_of) {
+  std::vector<std::string> texts(std::size(items));
+  std::ranges::transform(items, texts.begin(), text_of);
+  return texts;
+}
+
+std::vector<std::string> keys_of(const auto& map) {
+  return texts_of(map, [](const auto& entry) { return entry.first; });
+}
+
+/// The number that all of `text` spells, if any.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+  Number number{};
+  const auto [end, problem] = std::from_chars(text.begin(), text.end(), number);
+  return problem == std::errc{} && end == text.end() ? std::optional{number} : std::nullopt;
+}
 
 }  // namespace troupe::base

@@ -10,9 +10,9 @@
 #include <caf/sec.hpp>
 #include <cxxabi.h>
 #include <fmt/format.h>
-#include <xxhash.h>
 
 #include <troupe/message.hpp>
+#include "base/files/envelope.hpp"
 
 namespace troupe {
 
@@ -27,7 +27,7 @@ type_id id_of(std::uint16_t builtin, const std::type_info* type) {
     return builtin;
   thread_local std::pair<const std::type_info*, type_id> last;
   if (last.first != type)
-    last = {type, XXH3_64bits(type->name(), std::strlen(type->name()))};
+    last = {type, base::checksum(type->name())};
   return last.second;
 }
 

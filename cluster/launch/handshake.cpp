@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 #include <link.h>
-#include <xxhash.h>
+#include "base/files/envelope.hpp"
 
 namespace troupe::cluster {
 
@@ -60,7 +60,7 @@ std::string build_notes() {
 }
 
 std::uint64_t digest(const std::string& bytes) {
-  return XXH3_64bits(bytes.data(), bytes.size());
+  return base::checksum(std::as_bytes(std::span{bytes}));
 }
 
 std::string check_options(const runtime_options& options) {

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <troupe/error.hpp>
+#include "base/core/spelling.hpp"
 
 namespace troupe::cluster {
 
@@ -50,11 +51,8 @@ class member_index {
     missing.erase(absence::none);
     std::vector<std::string> parts;
     for (const auto& [why, indices] : missing) {
-      const std::size_t named = std::min(indices.size(), most_named);
       parts.push_back(fmt::format(
-          "member{} {}{} {}", indices.size() == 1 ? "" : "s",
-          fmt::join(std::span{indices}.first(named), ", "),
-          named < indices.size() ? fmt::format(" and {} more", indices.size() - named) : "",
+          "member{} {} {}", indices.size() == 1 ? "" : "s", base::list_some(indices, most_named),
           why == absence::late     ? "did not start it"
           : why == absence::exited ? "left the group before taking part"
                                    : "never joined"));

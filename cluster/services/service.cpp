@@ -5,7 +5,6 @@
 
 #include <caf/send.hpp>
 #include <fmt/format.h>
-#include <xxhash.h>
 
 #include "base/core/spelling.hpp"
 #include "cluster/caf/actor_host.hpp"
@@ -13,6 +12,7 @@
 #include "cluster/protocol/local_rank.hpp"
 #include "cluster/caf/actor_access.hpp"
 #include "cluster/protocol/quiescence.hpp"
+#include "base/files/envelope.hpp"
 
 namespace troupe {
 

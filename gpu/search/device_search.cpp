@@ -6,12 +6,12 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <xxhash.h>
 
 #include <troupe/error.hpp>
 
 #include "gpu/backends.hpp"
 #include "gpu/search/cuda_source.hpp"
+#include "base/files/envelope.hpp"
 
 namespace troupe::gpu {
 namespace {
@@ -21,9 +21,10 @@ constexpr std::size_t least_population = 4;
 /// Three rows for each member are numbered in 32 bits.
 constexpr std::size_t most_population = std::size_t{1} << 30;
 
+constexpr base::envelope search_format{"TRPGPUDE", 1, "saved search", "this is not a search that was saved on a GPU"};
+
 struct saved_header {
-  char magic[8] = {'T', 'R', 'P', 'G', 'P', 'U', 'D', 'E'};
-  std::uint64_t version = 1;
+  char start[16] = {};  ///< The envelope, and zeros.
   std::uint64_t fingerprint = 0;
   std::uint64_t checksum = 0;  ///< Of what follows, seeded with the fingerprint.
 };
@@ -109,7 +110,7 @@ std::uint64_t fingerprint_of(const search_problem& problem, const search_setting
                    axis.choices);
   fmt::format_to(out, "{} {} {} {} {}", settings.maximize, settings.seed, settings.evaluations,
                  settings.population, settings.starts);
-  return XXH3_64bits(text.data(), text.size());
+  return base::checksum(std::string_view{text.data(), text.size()});
 }
 
 }  // namespace
@@ -153,25 +154,19 @@ const search_progress& device_search::progress() const {
 
 std::string device_search::save() {
   std::string bytes = search_->save();
-  const saved_header header{
+  saved_header header{
       .fingerprint = fingerprint_,
-      .checksum = XXH3_64bits_withSeed(bytes.data(), bytes.size(), fingerprint_)};
+      .checksum = base::checksum(bytes, fingerprint_)};
+  search_format.bytes().copy(header.start, sizeof header.start);
   bytes.insert(0, reinterpret_cast<const char*>(&header), sizeof header);
   return bytes;
 }
 
 void device_search::load(std::string_view bytes) {
-  const saved_header expected;
   saved_header header;
-  if (bytes.size() < sizeof header || !bytes.starts_with({expected.magic, sizeof expected.magic}))
-    throw input_error{"this is not a search that was saved on a GPU"};
-  std::memcpy(&header, bytes.data(), sizeof header);
-  bytes.remove_prefix(sizeof header);
-  if (header.version != expected.version) {
-    throw input_error{fmt::format("the saved search has version {}, but this program reads {}",
-                                  header.version, expected.version)};
-  }
-  if (header.checksum != XXH3_64bits_withSeed(bytes.data(), bytes.size(), header.fingerprint))
+  search_format.check(bytes, {});
+  bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&header), sizeof header));
+  if (header.checksum != base::checksum(bytes, header.fingerprint))
     throw input_error{"the saved search is damaged: its checksum is wrong"};
   if (header.fingerprint != fingerprint_)
     throw input_error{"the saved search is of another problem, or has other settings"};

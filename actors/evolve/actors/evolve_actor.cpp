@@ -4,8 +4,6 @@
 #include <optional>
 
 #include <fmt/format.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <troupe/evaluate.hpp>
 #include <troupe/evolve.hpp>
@@ -15,6 +13,7 @@
 #include "actors/evolve/engines/host_engine.hpp"
 #include "actors/evolve/engines/status_text.hpp"
 #include "actors/job/run/run_state.hpp"
+#include "actors/job/run/status_line.hpp"
 
 namespace troupe::engines {
 
@@ -93,8 +92,7 @@ class evolve_actor : public job_actor {
       write_csv(log_->header() + ",violation,failure\n");
     }
     progress(opening_line(*problem_, engine_->algorithm(),
-                          remote_ != nullptr ? fmt::format("on {} rank{}", evaluators_.size(),
-                                                           evaluators_.size() == 1 ? "" : "s")
+                          remote_ != nullptr ? "on " + base::counted(evaluators_.size(), "rank")
                           : on_gpu_          ? "on a GPU"
                                              : "on the CPU"));
   }
@@ -145,7 +143,7 @@ class evolve_actor : public job_actor {
 
   void drive_evaluators() {
     if (!remote_->breakdown().empty()) {
-      clear_line();
+      status_.clear();
       return run_.fail_after_checkpoint(
           fmt::format("actor '{}': {}", name(), remote_->breakdown()));
     }
@@ -199,7 +197,7 @@ class evolve_actor : public job_actor {
       emit("scored", std::move(items));
     }
     if (!log_->first_failure().empty() && !std::exchange(failure_shown_, true)) {
-      clear_line();
+      status_.clear();
       warn(log_->first_failure() + "; failed evaluations rank worst");
     }
     if (remote_ == nullptr)
@@ -230,27 +228,12 @@ class evolve_actor : public job_actor {
       return;
     if (remote_ != nullptr)
       line_ = progress_line(*problem_, remote_->status(), log_->seconds());
-    if (line_.empty())
-      return;
-    const double seconds = std::chrono::duration<double>{clock::now() - began_}.count();
-    if (terminal_) {
-      winsize size{};
-      ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
-      progress(fmt::format("\r{:.{}}\033[K", line_, size.ws_col > 0 ? size.ws_col - 1 : 79));
-      line_shown_ = true;
-    } else if (seconds >= next_line_) {
-      progress(line_ + '\n');
-      next_line_ = seconds + std::min(seconds, 60.0);
-    }
-  }
-
-  void clear_line() {
-    if (std::exchange(line_shown_, false))
-      progress("\r\033[K");
+    if (!line_.empty())
+      status_.show(line_, std::chrono::duration<double>{clock::now() - began_}.count());
   }
 
   void finish() {
-    clear_line();
+    status_.clear();
     for (auto& [field, content] : log_->reports())
       report(field, std::move(content));
     report("algorithm", std::string{engine_->algorithm()});
@@ -281,11 +264,9 @@ class evolve_actor : public job_actor {
   bool busy_ = false;
   bool paused_ = false;
 
-  const bool terminal_ = isatty(STDERR_FILENO) != 0;
+  jobs::status_line status_{[this](const std::string& text) { progress(text); }};
   const clock::time_point began_ = clock::now();
   std::string line_;
-  double next_line_ = 2;
-  bool line_shown_ = false;
   bool failure_shown_ = false;
 };
 

@@ -182,7 +182,7 @@ void host_engine::accept_probe(const evaluation& answer) {
     breakdown_ = fmt::format(
         "the objective no longer works: {} in a row failed, and so does the best point so far, "
         "which had given {}; {}",
-        evaluations_text(failures_in_a_row_), best.value,
+        base::counted(failures_in_a_row_, "evaluation"), best.value,
         failure_text(problem_.space, best.id, best.x, answer.reason));
     return;
   }
@@ -249,7 +249,7 @@ bool host_engine::has_working_point() const {
 void host_engine::require_a_working_objective() const {
   if (failed_answers_ >= (log_.ended() ? 1 : most_first_failures) && !has_working_point()) {
     throw error{fmt::format("all {} that met the constraints failed; {}",
-                            evaluations_text(failed_answers_), first_failed_answer_)};
+                            base::counted(failed_answers_, "evaluation"), first_failed_answer_)};
   }
 }
 

@@ -90,7 +90,7 @@ void search_log::mark(std::uint64_t evaluations, double best_value) {
 void search_log::settle(const search_status& now, std::string_view spent) {
   if (now.failed == now.evaluations) {
     if (now.failed >= most_first_failures || !spent.empty() || out_of_time())
-      throw error{fmt::format("all {} so far have failed; {}", evaluations_text(now.failed),
+      throw error{fmt::format("all {} so far have failed; {}", base::counted(now.failed, "evaluation"),
                               first_failure_)};
     status_ = now;
     return;

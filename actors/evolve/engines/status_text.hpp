@@ -6,11 +6,9 @@
 #include <string_view>
 
 #include "actors/evolve/engines/problem.hpp"
+#include "base/core/spelling.hpp"
 
 namespace troupe::engines {
-
-/// Such as "1 evaluation".
-std::string evaluations_text(std::uint64_t count);
 
 /// Such as "evaluation 3 at a=1, b=red: REASON". A point of many parameters is cut short.
 std::string failure_text(const search_space& space, std::uint64_t number,

@@ -7,7 +7,6 @@
 #include <cereal/types/string.hpp>
 #include <cereal/types/vector.hpp>
 #include <fmt/format.h>
-#include <xxhash.h>
 
 #include <troupe/error.hpp>
 #include <troupe/optimizer.hpp>
@@ -16,6 +15,7 @@
 #include "actors/evolve/search/state_reader.hpp"
 #include "actors/evolve/search/strategies/strategy.hpp"
 #include "actors/evolve/search/visited_points.hpp"
+#include "base/files/envelope.hpp"
 
 namespace troupe {
 namespace {
@@ -35,7 +35,7 @@ constexpr std::size_t usual_migration_interval = 20;
 constexpr std::size_t usual_most_genes = std::size_t{1} << 22;
 
 std::string checksum(std::string_view bytes) {
-  return fmt::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size()));
+  return fmt::format("{:016x}", base::checksum(bytes));
 }
 
 template <class Write>

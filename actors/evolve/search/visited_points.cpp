@@ -1,6 +1,6 @@
 #include "actors/evolve/search/visited_points.hpp"
 
-#include <xxhash.h>
+#include "base/files/envelope.hpp"
 
 namespace troupe::search {
 
@@ -16,7 +16,7 @@ visited_points::visited_points(const genome& genes, std::uint64_t budget)
 
 bool visited_points::visit(const double* genes) {
   genes_.decode(genes, point_.data());
-  const std::uint64_t hash = XXH3_64bits(point_.data(), point_.size() * sizeof(double));
+  const std::uint64_t hash = base::checksum(std::as_bytes(std::span{point_}));
   if (!known_.insert(hash).second)
     return false;
   order_.push_back(hash);

@@ -22,6 +22,7 @@
 #include "actors/farm/actors/parameters.hpp"
 #include "actors/tasks/process/process.hpp"
 #include "actors/farm/actors/spool.hpp"
+#include "base/core/spelling.hpp"
 
 namespace troupe::farm {
 
@@ -305,8 +306,7 @@ class farm_actor : public job_actor {
             report("unterminated_output", true);
           printer_.conclude(list_, *graph_, now);
           if (const std::size_t failed = now.counts.failed; failed > 0 && is_awaited_) {
-            throw error{fmt::format("{} command{} failed, so no actor starts after '{}'", failed,
-                                    failed == 1 ? "" : "s", name())};
+            throw error{fmt::format("{} failed, so no actor starts after '{}'", base::counted(failed, "command"), name())};
           }
         },
         caf::make_message(closed_atom::value));

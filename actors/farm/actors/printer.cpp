@@ -5,8 +5,6 @@
 #include <utility>
 
 #include <fmt/format.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 namespace troupe::farm {
 
@@ -30,15 +28,6 @@ std::string progress_line(const farm_status& now) {
     line += fmt::format(", {} left", clock_time(left * now.seconds / static_cast<double>(now.ran)));
   }
   return line;
-}
-
-/// A bar and that line, narrower than `columns` so that a terminal never wraps it.
-std::string progress_bar(const farm_status& now, std::size_t columns) {
-  constexpr std::size_t width = 24;
-  const std::size_t filled = width * now.counts.settled() / std::max<std::size_t>(now.total, 1);
-  const std::string line = progress_line(now);
-  const std::string bar = fmt::format("[{:-<{}}] {}", std::string(filled, '#'), width, line);
-  return bar.size() < columns ? bar : line.substr(0, columns - 1);
 }
 
 std::string summary_line(const farm_status& now) {
@@ -65,17 +54,14 @@ std::string failure_line(const command_list& list, const command_graph& results,
 
 }  // namespace
 
-printer::printer(const runtime& host, bool quiet)
-    : host_{host}, quiet_{quiet}, terminal_{isatty(STDERR_FILENO) != 0} {}
-
 void printer::print_output(std::string_view text) {
-  clear_bar();
+  status_.clear();
   host_.print(text);
   output_unterminated_ = text.back() != '\n';
 }
 
 void printer::print_errors(std::string_view text) {
-  clear_bar();
+  status_.clear();
   host_.log(text);
   errors_unterminated_ = text.back() != '\n';
 }
@@ -86,17 +72,11 @@ void printer::say(const std::string& line) {
 }
 
 void printer::show_progress(const farm_status& now) {
-  if (!terminal_ && now.seconds >= next_line_) {
-    say(progress_line(now));
-    next_line_ = now.seconds + std::min(now.seconds, 60.0);
-  }
   // The bar would overwrite a line that a command left open.
-  if (quiet_ || !terminal_ || output_unterminated_ || errors_unterminated_)
+  if (quiet_ || (status_.on_terminal() && (output_unterminated_ || errors_unterminated_)))
     return;
-  winsize size{};
-  ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
-  host_.log(fmt::format("\r{}\033[K", progress_bar(now, size.ws_col > 0 ? size.ws_col : 80)));
-  bar_shown_ = true;
+  const auto total = static_cast<double>(std::max<std::size_t>(now.total, 1));
+  status_.show(progress_line(now), now.seconds, static_cast<double>(now.counts.settled()) / total);
 }
 
 void printer::conclude(const command_list& list, const command_graph& results, const farm_status& now) {
@@ -108,13 +88,12 @@ void printer::conclude(const command_list& list, const command_graph& results, c
 }
 
 void printer::write_line(const std::string& line) {
-  clear_bar();
-  host_.log(fmt::format("{}{}\n", std::exchange(errors_unterminated_, false) ? "\n" : "", line));
+  status_.clear();
+  write(line + '\n');
 }
 
-void printer::clear_bar() {
-  if (std::exchange(bar_shown_, false))
-    host_.log("\r\033[K");
+void printer::write(const std::string& text) {
+  host_.log(std::exchange(errors_unterminated_, false) ? '\n' + text : text);
 }
 
 }  // namespace troupe::farm

@@ -7,6 +7,7 @@
 #include <troupe/runtime.hpp>
 
 #include "actors/farm/commands/command_graph.hpp"
+#include "actors/job/run/status_line.hpp"
 
 namespace troupe::farm {
 
@@ -21,7 +22,7 @@ struct farm_status {
 /// lines. Calls block while a stream is full. One thread at a time may use it.
 class printer {
  public:
-  printer(const runtime& host, bool quiet);
+  printer(const runtime& host, bool quiet) : host_{host}, quiet_{quiet} {}
 
   /// These two take a piece of a command's output that is not empty.
   void print_output(std::string_view text);
@@ -42,13 +43,11 @@ class printer {
 
  private:
   void write_line(const std::string& line);
-  void clear_bar();
+  void write(const std::string& text);
 
   const runtime& host_;
   bool quiet_;
-  bool terminal_;
-  double next_line_ = 2;  // Seconds from the start.
-  bool bar_shown_ = false;
+  jobs::status_line status_{[this](const std::string& text) { write(text); }};
   bool output_unterminated_ = false;
   bool errors_unterminated_ = false;
 };

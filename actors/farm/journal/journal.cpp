@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
+#include "base/files/envelope.hpp"
 
 namespace troupe::farm {
 
@@ -19,8 +20,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little,
               "records are stored as they lie in memory");
 
-constexpr std::string_view header{"TROUPEJL\1\0\0\0", 12};
-constexpr std::size_t magic_size = 8;
+constexpr base::envelope journal_format{"TROUPEJL", 1, "journal", "this file is not a farm's journal"};
 
 command_key key_of(const command& known, std::uint64_t equal_ones_before) {
   const std::string text = known.name + '\0' + known.run;
@@ -48,7 +48,7 @@ struct journal::record {
 
   [[nodiscard]] std::uint64_t checksum_at(std::uint64_t position) const {
     static_assert(sizeof(record) == 32);
-    return XXH3_64bits_withSeed(this, offsetof(record, checksum), position);
+    return base::checksum({reinterpret_cast<const char*>(this), offsetof(record, checksum)}, position);
   }
 };
 
@@ -77,16 +77,13 @@ journal::journal(std::string path, bool resume)
     throw input_error{{path_}, "a journal must be a regular file"};
   lock();
 
+  const std::string header = journal_format.bytes();
   std::string start(header.size(), '\0');
   start.resize(base::read_fully(file_.get(), std::as_writable_bytes(std::span{start}), path_));
-  if (!header.starts_with(start)) {
-    throw input_error{{path_},
-                      start.starts_with(header.substr(0, magic_size))
-                          ? "this journal has a version that this Troupe cannot read"
-                          : "this file is not a farm's journal"};
-  }
+  if (!header.starts_with(start))
+    journal_format.check(start, {path_});
   if (start.size() < header.size()) {
-    const std::string_view missing = header.substr(start.size());
+    const std::string missing = header.substr(start.size());
     base::write_fully(file_.get(), std::as_bytes(std::span{missing}), path_);
     sync_folder_of(path_);
     if (resume)
@@ -122,7 +119,7 @@ void journal::read_records() {
         throw input_error{{path_},
                           fmt::format("record {} is damaged; to keep those before it and run the "
                                       "rest again, cut the file to {} bytes",
-                                      records_ + 1, header.size() + records_ * sizeof read)};
+                                      records_ + 1, journal_format.size + records_ * sizeof read)};
       }
       torn = torn || bytes.size() < sizeof read || read.checksum != read.checksum_at(records_);
       if (torn)

@@ -4,7 +4,6 @@
 
 #include <fmt/format.h>
 #include <sys/stat.h>
-#include <xxhash.h>
 
 #include <troupe/task_kind.hpp>
 
@@ -12,6 +11,7 @@
 #include "actors/job/spec/parameters.hpp"
 #include "actors/job/spec/toml_text.hpp"
 #include "base/files/file.hpp"
+#include "base/files/envelope.hpp"
 
 namespace troupe::jobs {
 
@@ -96,7 +96,7 @@ std::uint64_t checksum_of(const std::string& path, const std::atomic<bool>& aban
   std::vector<std::byte> block(std::size_t{1} << 18);
   for (std::size_t size = block.size(); size == block.size() && !abandoned;) {
     size = base::read_fully(file.get(), block, path);
-    sum = XXH3_64bits_withSeed(block.data(), size, sum);
+    sum = base::checksum(std::span{block}.first(size), sum);
   }
   return sum;
 }

@@ -1,43 +1,33 @@
 #include "actors/job/checkpoint/manifest.hpp"
 
-#include <fmt/format.h>
-#include <xxhash.h>
 
 #include <troupe/wire.hpp>
+#include "base/files/envelope.hpp"
 
 namespace troupe::jobs {
 
 namespace {
 
-constexpr std::array<char, 8> magic{'T', 'R', 'O', 'U', 'P', 'E', 'C', 'K'};
-constexpr std::uint32_t version = 1;
+constexpr base::envelope manifest_format{"TROUPECK", 1, "checkpoint", "this is not a checkpoint of Troupe"};
 
 }  // namespace
 
 std::vector<std::byte> manifest::encode() const {
   wire::writer out;
-  out.put(magic);
-  out.put(version);
+  out.write(manifest_format.bytes().data(), manifest_format.size);
   wire::write(out, *this);
-  out.put(std::uint64_t{XXH3_64bits(out.bytes().data(), out.bytes().size())});
+  out.put(base::checksum(out.bytes()));
   return {out.bytes().begin(), out.bytes().end()};
 }
 
 manifest manifest::decode(std::span<const std::byte> bytes, const std::string& path) {
   constexpr std::size_t checksum_size = sizeof(std::uint64_t);
-  if (bytes.size() < sizeof magic + sizeof version + checksum_size)
+  if (bytes.size() < manifest_format.size + checksum_size)
     throw input_error{{path}, "the checkpoint is cut short"};
   const auto covered = bytes.first(bytes.size() - checksum_size);
-  wire::reader in{covered};
-  if (in.get<std::array<char, 8>>() != magic)
-    throw input_error{{path}, "this is not a checkpoint of Troupe"};
-  if (const auto found = in.get<std::uint32_t>(); found != version) {
-    throw input_error{
-        {path},
-        fmt::format("the checkpoint has version {}, and this Troupe reads {}", found, version)};
-  }
-  if (wire::reader{bytes.last(checksum_size)}.get<std::uint64_t>() !=
-      XXH3_64bits(covered.data(), covered.size()))
+  manifest_format.check({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, {path});
+  wire::reader in{covered.subspan(manifest_format.size)};
+  if (wire::reader{bytes.last(checksum_size)}.get<std::uint64_t>() != base::checksum(covered))
     throw input_error{{path}, "the checkpoint is damaged: its checksum is wrong"};
   manifest read;
   try {

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include "base/files/file.hpp"
+#include "base/files/envelope.hpp"
 
 namespace troupe {
 
@@ -15,7 +15,7 @@ namespace {
 std::uint64_t checksum_of(const std::vector<buffer>& pieces) {
   std::uint64_t sum = 0;
   for (const buffer& piece : pieces)
-    sum = XXH3_64bits_withSeed(piece.data(), piece.size(), sum);
+    sum = base::checksum(std::span{piece.data(), piece.size()}, sum);
   return sum;
 }
 

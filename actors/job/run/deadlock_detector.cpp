@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "actors/job/run/collectives.hpp"
+#include "base/core/spelling.hpp"
 
 namespace troupe::jobs {
 
@@ -15,14 +16,6 @@ using namespace std::chrono_literals;
 constexpr std::chrono::duration<double> longest_step = 2s;
 
 constexpr std::size_t most_lines = 40;
-constexpr std::size_t most_ranks_named = 8;
-
-std::string name_ranks(const std::vector<int>& ranks) {
-  const std::size_t named = std::min(ranks.size(), most_ranks_named);
-  return fmt::format("rank{} {}{}", ranks.size() == 1 ? "" : "s",
-                     fmt::join(std::span{ranks}.first(named), ", "),
-                     named < ranks.size() ? fmt::format(" and {} more", ranks.size() - named) : "");
-}
 
 }  // namespace
 
@@ -112,8 +105,8 @@ std::string deadlock_detector::describe_waits() const {
   for (const auto& [what, ranks] : lines) {
     if (written++ == most_lines)
       return text + fmt::format("\n  and {} more", lines.size() - most_lines);
-    text += fmt::format("\n  actor '{}' on {} waits for {}", run_.plan[what.first].name,
-                        name_ranks(ranks), what.second);
+    text += fmt::format("\n  actor '{}' on rank{} {} waits for {}", run_.plan[what.first].name,
+                        ranks.size() == 1 ? "" : "s", base::list_some(ranks, 8), what.second);
   }
   return text;
 }

@@ -7,6 +7,7 @@
 #include "base/core/spelling.hpp"
 #include "cluster/protocol/local_rank.hpp"
 #include "cluster/caf/actor_access.hpp"
+#include "actors/job/spec/parameters.hpp"
 
 namespace troupe {
 
@@ -23,9 +24,7 @@ std::size_t index_of(const std::vector<port>& ports, std::string_view name,
                      std::optional<std::type_index> record = {}) {
   const auto found = std::ranges::find(ports, name, &port::name);
   if (found == ports.end()) {
-    std::vector<std::string> names(ports.size());
-    std::ranges::transform(ports, names.begin(), &port::name);
-    throw error{fmt::format("its kind has no port '{}'{}", name, base::suggest(name, names))};
+    throw error{fmt::format("its kind has no port '{}'{}", name, base::suggest(name, jobs::names_of(ports)))};
   }
   if (record && *record != found->record)
     throw error{fmt::format("port '{}' carries {}, not this type", name, found->record_name)};
@@ -235,9 +234,6 @@ void job_actor::wiring::advance_checkpoint() {
 }
 
 std::string job_actor::wiring::describe_waits() const {
-  const auto counted = [](std::size_t count, std::string_view noun) {
-    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-  };
   std::vector<std::string> waits;
   for (std::size_t port = 0; port < inputs_.size(); ++port) {
     if (inputs_[port].open_sources == 0)
@@ -247,7 +243,7 @@ std::string job_actor::wiring::describe_waits() const {
       sources.push_back(run_.plan[source.actor].name);
     waits.push_back(fmt::format("input '{}' from '{}' ({} open)", planned_.type->inputs[port].name,
                                 fmt::join(sources, "', '"),
-                                counted(inputs_[port].open_sources, "instance")));
+                                base::counted(inputs_[port].open_sources, "instance")));
   }
   // Batches are requests too, and are told apart from the actor's own by their number.
   std::size_t requests = cluster::open_requests(self_);
@@ -262,7 +258,7 @@ std::string job_actor::wiring::describe_waits() const {
     }
   }
   if (requests > 0) {
-    std::string text = "the answer to " + counted(requests, "request");
+    std::string text = "the answer to " + base::counted(requests, "request");
     std::vector<std::string_view> servers;
     for (const std::optional<std::size_t>& server : planned_.uses)
       if (server)
@@ -272,9 +268,9 @@ std::string job_actor::wiring::describe_waits() const {
     waits.push_back(std::move(text));
   }
   if (!work_.empty())
-    waits.push_back(counted(work_.size(), "piece") + " of offloaded work");
+    waits.push_back(base::counted(work_.size(), "piece") + " of offloaded work");
   if (*holds_ > 0)
-    waits.push_back("the release of " + counted(*holds_, "hold"));
+    waits.push_back("the release of " + base::counted(*holds_, "hold"));
   if (*step_holds_ > 0)
     waits.emplace_back("the release of a checkpoint's token or writer");
   return fmt::to_string(fmt::join(waits, "; "));

@@ -57,11 +57,7 @@ actor_spec& actor_spec::on(const placement& ranks) {
 const value::table& job_result::operator[](std::string_view actor) const {
   if (const auto found = actors.find(actor); found != actors.end())
     return found->second;
-  std::vector<std::string> names;
-  names.reserve(actors.size());
-  for (const auto& [name, reports] : actors)
-    names.push_back(name);
-  throw error{unknown_actor(actor, names)};
+  throw error{unknown_actor(actor, base::keys_of(actors))};
 }
 
 actor_spec& job::add(const std::string& name, const std::string& kind_name) {

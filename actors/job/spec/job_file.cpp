@@ -151,13 +151,9 @@ job job::read(const std::string& path, const std::vector<std::string>& overrides
   for (const auto& [key, given] : jobs::parse_toml(read_text(path), path)) {
     if (key == "job") {
       value::table keys = table_in(given, key);
-      if (const auto plugins = keys.find("plugins"); plugins != keys.end()) {
-        rebase(plugins->second, anchor);
-        plugins_at = plugins->second.where;
-      }
-      for (const char* name : {"checkpoint", "trace", "report"})
-        if (const auto output = keys.find(name); output != keys.end())
-          rebase(output->second, anchor);
+      if (keys.contains("plugins"))
+        plugins_at = keys["plugins"].where;
+      rebase_keys(keys, jobs::job_parameters(), anchor);
       jobs::apply_table(result.options, keys);
     } else if (key == "runtime") {
       jobs::apply_table(result.runtime_settings, table_in(given, key));

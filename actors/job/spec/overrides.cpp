@@ -105,16 +105,15 @@ void apply_overrides(job& target, const std::vector<std::string>& overrides, pla
         later.push_back(each);
       continue;
     }
-    const bool plugins = each.key[1] == "plugins";
-    const bool takes_path =
-        plugins || each.key[1] == "checkpoint" || each.key[1] == "trace" || each.key[1] == "report";
+    const std::vector<parameter> declared = job_parameters();
+    const parameter* const option = find_named(declared, each.key[1]);
     value::table keys;
-    assign(keys, std::span{each.key}.subspan(1), each.parsed(takes_path));
+    assign(keys, std::span{each.key}.subspan(1), each.parsed(option != nullptr && is_path(*option)));
     if (each.key[0] == "job")
       apply_table(target.options, keys);
     else
       apply_table(target.runtime_settings, keys);
-    if (plugins)
+    if (each.key[1] == "plugins")
       plugins_at = each.where;
   }
   for (const std::string& plugin : target.options.plugins)

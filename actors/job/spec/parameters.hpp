@@ -8,6 +8,7 @@
 
 #include <troupe/kind.hpp>
 #include <troupe/settings.hpp>
+#include "base/core/spelling.hpp"
 
 namespace troupe::jobs {
 
@@ -17,11 +18,7 @@ inline constexpr std::array<std::string_view, 5> wiring_keys{"kind", "on", "devi
 /// The names of parameters, ports, calls or actors.
 template <class Range>
 std::vector<std::string> names_of(const Range& items) {
-  std::vector<std::string> names;
-  names.reserve(items.size());
-  for (const auto& item : items)
-    names.push_back(item.name);
-  return names;
+  return base::texts_of(items, [](const auto& item) { return item.name; });
 }
 
 /// The item of that name, or null.

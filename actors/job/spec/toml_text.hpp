@@ -17,7 +17,8 @@ value::table parse_toml(std::string_view text, const std::string& file);
 value parse_toml_value(std::string_view text, const place& where);
 std::vector<std::string> parse_toml_key(std::string_view text, const place& where);
 
-/// A value or one part of a key in TOML syntax, on one line.
+/// A value or one part of a key in TOML syntax, on one line. toml++ has a writer, but it sorts keys
+/// and spells values otherwise, and a checkpoint knows its job by this spelling.
 std::string toml_value(const value& written);
 std::string toml_key(std::string_view key);
 

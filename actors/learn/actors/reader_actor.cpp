@@ -16,6 +16,7 @@
 #include "actors/learn/actors/kinds.hpp"
 #include "actors/learn/actors/parameters.hpp"
 #include "actors/learn/actors/reader_protocol.hpp"
+#include "base/core/spelling.hpp"
 
 namespace troupe::learn {
 
@@ -53,13 +54,8 @@ using leave_atom = caf::atom_constant<caf::atom("leave")>;
 constexpr std::chrono::milliseconds longest_wait{10};
 
 std::string name_of(const std::vector<formats::input_file>& files) {
-  constexpr std::size_t most_named = 3;
-  std::vector<std::string> names;
-  for (std::size_t i = 0; i < std::min(files.size(), most_named); ++i)
-    names.push_back(formats::display_name(files[i].path));
-  const std::size_t others = files.size() - names.size();
-  return fmt::format("{}{}", fmt::join(names, ", "),
-                     others > 0 ? fmt::format(" and {} more", others) : "");
+  const auto shown = [](const auto& file) { return formats::display_name(file.path); };
+  return base::list_some(base::texts_of(files, shown), 3);
 }
 
 /// Parses the blocks that it is dealt. The first instance is also the dealer: it gives each block

@@ -5,11 +5,11 @@
 #include <cstring>
 
 #include <fmt/format.h>
-#include <xxhash.h>
 
 #include <troupe/error.hpp>
 
 #include "actors/learn/model/model_table.hpp"
+#include "base/files/envelope.hpp"
 
 namespace troupe::learn {
 
@@ -17,8 +17,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little && sizeof(stored_slot) == 16);
 
-constexpr std::string_view magic = "TROUPEMD";
-constexpr std::uint32_t version = 2;
+constexpr base::envelope model_format{"TROUPEMD", 2, "model file", "this is not a Troupe model file; models saved by Vowpal Wabbit cannot be read"};
 constexpr std::size_t slots_per_chunk = std::size_t{1} << 16;
 constexpr std::size_t largest_payload = std::size_t{1} << 24;
 constexpr std::string_view altered = "the model file is damaged or was altered";
@@ -37,8 +36,7 @@ Number decode(const std::string& bytes) {
 
 /// Each checksum seeds the next, so chunks cannot be dropped or swapped either.
 std::uint64_t chain(std::uint64_t seed, std::string_view head, std::span<const std::byte> payload) {
-  return XXH3_64bits_withSeed(payload.data(), payload.size(),
-                              XXH3_64bits_withSeed(head.data(), head.size(), seed));
+  return base::checksum(payload, base::checksum(head, seed));
 }
 
 std::string to_lines(const setting_list& list) {
@@ -63,7 +61,7 @@ std::vector<stored_slot> used_slots(std::uint64_t first, std::span<const slot> s
 model_writer::model_writer(byte_sink write, const setting_list& chosen, const setting_list& state,
                            const std::optional<formats::table_schema>& table)
     : write_{std::move(write)} {
-  write_(std::string{magic} + encode(version));
+  write_(model_format.bytes());
   for (const auto& [type, text] : {std::pair{"SETS", to_lines(chosen)},
                                    {"STAT", to_lines(state)},
                                    {"TABL", to_lines(as_lines(table))}})
@@ -101,13 +99,9 @@ void model_writer::write_chunk(std::string_view type, std::span<const std::byte>
 
 model_reader::model_reader(std::string path)
     : path_{std::move(path)}, file_{base::open_for_reading(path_)} {
-  std::string start(magic.size(), '\0');
+  std::string start(base::envelope::size, '\0');
   start.resize(base::read_fully(file_.get(), std::as_writable_bytes(std::span{start}), path_));
-  if (!magic.starts_with(start))
-    refuse("this is not a Troupe model file; models saved by Vowpal Wabbit cannot be read");
-  const auto found = decode<std::uint32_t>(read_exactly(sizeof version));
-  if (found == 0 || found > version)
-    refuse(fmt::format("the model has version {}, but this Troupe reads 1 to {}", found, version));
+  const std::uint32_t found = model_format.check(start, {path_});
   const setting_list chosen = read_list("SETS");
   state_ = read_list("STAT");
   const setting_list table = found >= 2 ? read_list("TABL") : setting_list{};

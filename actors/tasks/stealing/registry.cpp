@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include <fmt/format.h>
-#include <xxhash.h>
+#include "base/files/envelope.hpp"
 
 namespace troupe::stealing {
 
@@ -24,7 +24,7 @@ registry& everything() {
 }  // namespace
 
 std::uint64_t add_type(const std::string& name, task_body body) {
-  const std::uint64_t id = XXH3_64bits(name.data(), name.size());
+  const std::uint64_t id = base::checksum(name);
   auto added = std::make_shared<const registered_type>(registered_type{name, std::move(body)});
   const std::lock_guard lock{everything().mutex};
   if (!everything().types.try_emplace(id, std::move(added)).second)

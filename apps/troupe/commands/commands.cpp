@@ -64,14 +64,11 @@ flags checkpoint_flags() {
 }
 
 void apply_job_options(const arguments& given, job& work) {
-  using enum parameter::type;
-  for (const auto& [name, key, holds] : {std::tuple{"--checkpoint", "checkpoint", output_path},
-                                         {"--checkpoint-every", "checkpoint_every", real},
-                                         {"--time-limit", "time_limit", real},
-                                         {"--trace", "trace", output_path},
-                                         {"--report", "report", output_path}}) {
-    if (given.has(name))
-      jobs::apply_table(work.options, {{key, flag_value({key, holds}, name, given[name])}});
+  for (const parameter& declared : jobs::job_parameters()) {
+    std::string name = "--" + declared.name;
+    std::ranges::replace(name, '_', '-');
+    if ((jobs::is_path(declared) || declared.holds == parameter::type::real) && given.has(name))
+      jobs::apply_table(work.options, {{declared.name, flag_value(declared, name, given[name])}});
   }
   work.options.quiet |= given.has("--quiet");
   // A farm can also resume from its journal alone.

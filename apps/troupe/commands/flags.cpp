@@ -1,7 +1,6 @@
 #include "apps/troupe/commands/flags.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include <fmt/format.h>
 
@@ -32,11 +31,8 @@ constexpr std::string_view vw_flags =
 /// The number, or else the word as text, which the parameter's check then refuses.
 template <class Number>
 value number_or_text(const std::string& word) {
-  const char* const end = word.data() + word.size();
-  Number number{};
-  const auto [stop, problem] =
-      std::from_chars(word.data() + (word.starts_with('+') ? 1 : 0), end, number);
-  return problem == std::errc{} && stop == end ? value{number} : value{word};
+  const auto number = base::parse_number<Number>(word.substr(word.starts_with('+') ? 1 : 0));
+  return number ? value{*number} : value{word};
 }
 
 value convert(const parameter& declared, const std::string& word, const place& where) {

@@ -1,7 +1,6 @@
 #include "base/formats/csv/dialect.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <set>
 #include <span>
@@ -100,14 +99,7 @@ class detector {
 
   /// The first rows that are not empty.
   [[nodiscard]] std::vector<csv_record> rows_with(char delimiter) const {
-    std::vector<csv_record> rows;
-    csv_record row;
-    for (std::string_view rest = body_; !rest.empty() && rows.size() < rows_to_judge_by;) {
-      row.take(rest, {delimiter, options_.quotes});
-      if ((row.complete || whole_) && row.filled() > 0)
-        rows.push_back(row);
-    }
-    return rows;
+    return first_rows(body_, {delimiter, options_.quotes}, whole_, rows_to_judge_by);
   }
 
   /// The widest row with the column that the user named, or null.
@@ -116,10 +108,7 @@ class detector {
       return nullptr;
     const csv_record* best = nullptr;
     for (const csv_record& row : rows) {
-      const bool named = std::ranges::any_of(row.cells, [this](const csv_cell& cell) {
-        return same_letters(cell.value(), options_.column);
-      });
-      if (named && (best == nullptr || width_of(row) > width_of(*best)))
+      if (has_name(row, options_.column) && (best == nullptr || width_of(row) > width_of(*best)))
         best = &row;
     }
     return best;
@@ -254,10 +243,8 @@ std::optional<std::size_t> csv_dialect::find_column(std::string_view wanted) con
         std::ranges::find_if(names, [&](const auto& name) { return same_letters(name, wanted); });
   if (found != names.end())
     return found - names.begin();
-  std::size_t number = 0;
-  const char* const end = wanted.data() + wanted.size();
-  if (std::from_chars(wanted.data(), end, number).ptr == end && number >= 1 &&
-      number <= names.size())
+  const std::size_t number = base::parse_number<std::size_t>(wanted).value_or(0);
+  if (number >= 1 && number <= names.size())
     return number - 1;
   return std::nullopt;
 }
@@ -269,13 +256,21 @@ bool csv_dialect::is_header(const csv_record& row) const {
 }
 
 std::string csv_dialect::list_columns() const {
-  constexpr std::size_t most_listed = 40;
-  std::string list;
-  for (std::size_t index = 0; index < std::min(names.size(), most_listed); ++index)
-    list += (index == 0 ? "" : ", ") + quote(names[index]);
-  if (names.size() > most_listed)
-    list += fmt::format(" and {} more", names.size() - most_listed);
-  return list;
+  return base::list_some(base::texts_of(names, quote), 40);
+}
+
+std::vector<csv_record> first_rows(std::string_view text, csv_syntax syntax, bool whole, std::size_t most) {
+  std::vector<csv_record> rows;
+  for (csv_record row; !text.empty() && rows.size() < most;) {
+    row.take(text, syntax);
+    if ((row.complete || whole) && row.filled() > 0)
+      rows.push_back(row);
+  }
+  return rows;
+}
+
+bool has_name(const csv_record& row, std::string_view name) {
+  return std::ranges::any_of(row.cells, [&](const csv_cell& cell) { return same_letters(cell.value(), name); });
 }
 
 bool same_letters(std::string_view a, std::string_view b) {

@@ -160,13 +160,10 @@ void table_binder::warn(std::string_view text) {
 
 /// The rows that are neither empty nor a repeat of the header, and have the table's width.
 std::vector<csv_record> table_binder::records_of(std::string_view rows) const {
-  std::vector<csv_record> records;
-  for (csv_record row; !rows.empty();) {
-    row.take(rows, layout_.dialect.syntax());
-    if (row.filled() > 0 && row.cells.size() >= layout_.columns.size() &&
-        !layout_.dialect.is_header(row))
-      records.push_back(row);
-  }
+  std::vector<csv_record> records = first_rows(rows, layout_.dialect.syntax(), true, SIZE_MAX);
+  std::erase_if(records, [this](const csv_record& row) {
+    return row.cells.size() < layout_.columns.size() || layout_.dialect.is_header(row);
+  });
   return records;
 }
 

@@ -93,7 +93,7 @@ def test_a_torn_header_is_an_empty_journal(farm, written, size):
     ("at", "message"),
     [
         (0, "not a farm's journal"),
-        (8, "has a version"),
+        (8, "the journal has version"),
         (HEADER, "record 1 is damaged"),
         (-RECORD - 1, "record 5 is damaged"),
     ],

@@ -1,7 +1,6 @@
 #include "actors/sort/datasets/csv/table_plan.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <set>
 #include <span>
@@ -32,9 +31,7 @@ constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 
 /// 0 if `text` is not a whole number.
 std::size_t column_number(const std::string& text) {
-  std::size_t number = 0;
-  const char* const end = text.data() + text.size();
-  return std::from_chars(text.data(), end, number).ptr == end ? number : 0;
+  return base::parse_number<std::size_t>(text).value_or(0);
 }
 
 std::string_view cell_of(const formats::csv_record& row, std::size_t column) {
@@ -132,14 +129,7 @@ class planner {
   }
 
   [[nodiscard]] std::vector<formats::csv_record> rows_from(std::size_t start, char delimiter) const {
-    std::vector<formats::csv_record> rows;
-    formats::csv_record row;
-    for (auto rest = sample_.substr(start); !rest.empty() && rows.size() < rows_to_judge_by;) {
-      row.take(rest, {delimiter, options_.quotes});
-      if ((row.complete || whole_) && row.filled() > 0)
-        rows.push_back(row);
-    }
-    return rows;
+    return formats::first_rows(sample_.substr(start), {delimiter, options_.quotes}, whole_, rows_to_judge_by);
   }
 
   /// A name above numbers with commas in them is one column, and not a title above two.
@@ -178,14 +168,9 @@ class planner {
     bare.header = 0;
     const formats::csv_dialect found = formats::detect_dialect(sample_, whole_, bare, asked_.file);
     const std::vector<formats::csv_record> rows = rows_from(found.data_start, found.delimiter);
-    const auto has = [](const formats::csv_record& row, std::string_view name) {
-      return std::ranges::any_of(row.cells, [&](const formats::csv_cell& cell) {
-        return formats::same_letters(cell.value(), name);
-      });
-    };
     if (rows.empty() ||
         (!options_.column.empty() &&
-         std::ranges::any_of(rows, [&](const auto& row) { return has(row, options_.column); })))
+         std::ranges::any_of(rows, [&](const auto& row) { return formats::has_name(row, options_.column); })))
       return;
     const formats::csv_record& first = rows.front();
     if (std::ranges::none_of(first.cells, [](const auto& cell) { return is_number(cell.text); })) {
@@ -195,7 +180,7 @@ class planner {
     }
     // As in `--by 2020` with a column for each year. An unknown name gets suggestions this way.
     const bool names_a_cell = std::ranges::any_of(wanted_, [&](const wanted_column& wanted) {
-      return column_number(wanted.name) > widest(rows) && has(first, wanted.name);
+      return column_number(wanted.name) > widest(rows) && formats::has_name(first, wanted.name);
     });
     if (names_a_cell || !options_.column.empty()) {
       options_.header = line_of(first);
