@@ -5,7 +5,6 @@
 
 #include <fmt/format.h>
 
-#include <troupe/evaluate.hpp>
 #include <troupe/evolve.hpp>
 #include <troupe/job_actor.hpp>
 #include <troupe/records.hpp>
@@ -14,15 +13,13 @@
 #include "actors/evolve/engines/status_text.hpp"
 #include "actors/job/run/run_state.hpp"
 #include "actors/job/run/status_line.hpp"
+#include "actors/evolve/actors/protocol.hpp"
 
 namespace troupe::engines {
 
 namespace {
 
 using namespace std::chrono_literals;
-
-/// From the actor to itself.
-using next_atom = caf::atom_constant<caf::atom("next")>;
 
 constexpr auto slice_length = 25ms;
 
@@ -37,7 +34,7 @@ class evolve_actor : public job_actor {
 
  private:
   caf::message_handler start() override {
-    evaluators_ = used("evaluate");
+    evaluators_ = jobs::typed<jobs::evaluation_server>(used("evaluate"));
     if (!evaluators_.empty() && device().choice == device_choice::cuda)
       parameters().refuse("device", "only an expression can run on a GPU; use 'auto' or 'cpu'");
     working_ = hold();
@@ -60,14 +57,14 @@ class evolve_actor : public job_actor {
     }
     if (!options().quiet)
       run_.send_ticks_to(address());
-    return {[this](const evaluation_batch& answers) {
+    return jobs::serve<search_handle>([this](const evaluation_batch& answers) {
               if (remote_ == nullptr)
                 throw error{"it got evaluations without asking"};
               for (const evaluation& each : answers.items)
                 remote_->accept(each);
               advance();
             },
-            [this](next_atom) { advance(); }, [this](jobs::tick_atom) { tick(); }};
+            [this](next_atom) { advance(); }, [this](jobs::tick_atom) { tick(); });
   }
 
   void set_up(const std::optional<checkpoint_reader>& saved) {
@@ -168,9 +165,9 @@ class evolve_actor : public job_actor {
       send(this, next_atom::value);
   }
 
-  [[nodiscard]] const caf::actor& nearest_evaluator() const {
+  [[nodiscard]] const jobs::evaluation_server& nearest_evaluator() const {
     const auto here = std::ranges::find_if(
-        evaluators_, [this](const caf::actor& each) { return each.node() == node(); });
+        evaluators_, [this](const auto& each) { return each.node() == node(); });
     return here != evaluators_.end() ? *here : evaluators_.front();
   }
 
@@ -256,7 +253,7 @@ class evolve_actor : public job_actor {
   std::unique_ptr<search_log> log_;
   std::unique_ptr<search_engine> engine_;
   host_engine* remote_ = nullptr;  ///< The engine, if `evaluators_` are the objective.
-  std::vector<caf::actor> evaluators_;
+  std::vector<jobs::evaluation_server> evaluators_;
   atomic_file* csv_ = nullptr;
   hold_token working_;
   std::uint64_t plotted_ = 0;  ///< The evaluations at the last point of the curve.

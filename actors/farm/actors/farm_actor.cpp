@@ -23,6 +23,7 @@
 #include "actors/tasks/process/process.hpp"
 #include "actors/farm/actors/spool.hpp"
 #include "base/core/spelling.hpp"
+#include "actors/farm/actors/protocol.hpp"
 
 namespace troupe::farm {
 
@@ -30,17 +31,9 @@ namespace {
 
 using clock = std::chrono::steady_clock;
 
-/// Requests from a running task, which waits for the answer: may it start, and here is output.
-using starting_atom = caf::atom_constant<caf::atom("starting")>;
-using output_atom = caf::atom_constant<caf::atom("output")>;
-
-/// From the farm to itself.
-using printed_atom = caf::atom_constant<caf::atom("printed")>;
-using closed_atom = caf::atom_constant<caf::atom("closed")>;
-
 /// One attempt at one command.
 struct attempt {
-  caf::actor farm;
+  farm_handle farm;
   std::uint32_t position = 0;
   std::string run;
   std::string shell;
@@ -114,7 +107,7 @@ class farm_actor : public job_actor {
     });
     scheduler_.emplace(*this, used("scheduler"));
     offload(priority::high, [this] { load(); }, [this] { begin(); });
-    return {[this](starting_atom, std::uint32_t position) {
+    return jobs::serve<farm_handle>([this](starting_atom, std::uint32_t position) {
               if (!paused_)
                 recorder_.started(position);
               return !paused_;
@@ -128,7 +121,7 @@ class farm_actor : public job_actor {
               recorder_.settled(position, (*graph_)[position].result);
               advance();
             },
-            [this](jobs::tick_atom) { tick(); }, [this](closed_atom) { working_.reset(); }};
+            [this](jobs::tick_atom) { tick(); }, [this](closed_atom) { working_.reset(); });
   }
 
   /// Runs on the pool, before any handler has a reason to touch these members.
@@ -193,7 +186,7 @@ class farm_actor : public job_actor {
 
   void try_command(std::uint32_t position) {
     const command& wanted = list_.commands[position];
-    scheduler_->submit(attempt_task()({caf::actor{this}, position, wanted.run, shell_,
+    scheduler_->submit(attempt_task()({caf::actor_cast<farm_handle>(address()), position, wanted.run, shell_,
                                        wanted.timeout, recorder_.is_open()}),
                        {wanted.level, wanted.cores},
                        [this, position](const attempt_result& result) {

@@ -7,6 +7,7 @@
 #include "actors/job/run/collectives.hpp"
 #include "actors/job/run/deadlock_detector.hpp"
 #include "base/trace/trace.hpp"
+#include "actors/job/run/protocol.hpp"
 
 namespace troupe::jobs {
 

@@ -86,7 +86,7 @@ void coordinator::send_ticks() const {
   const std::vector<caf::actor_addr> ticked = run_.ticked;
   lock.unlock();
   for (const caf::actor_addr& each : ticked)
-    caf::anon_send(caf::actor_cast<caf::actor>(each), tick_atom::value);
+    caf::anon_send(caf::actor_cast<tick_receiver>(each), tick_atom::value);
 }
 
 coordinator::rank_status coordinator::exchange_status(deadlock_detector& stuck) {

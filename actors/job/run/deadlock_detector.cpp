@@ -5,6 +5,7 @@
 
 #include "actors/job/run/collectives.hpp"
 #include "base/core/spelling.hpp"
+#include "actors/job/run/protocol.hpp"
 
 namespace troupe::jobs {
 

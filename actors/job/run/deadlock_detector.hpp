@@ -56,11 +56,4 @@ class deadlock_detector {
   bool overlooking_ = false;
 };
 
-/// Asks an actor what it waits for. The answer is empty if that is nothing.
-struct wait_query {
-  std::function<void(std::string)> answer;
-};
-
 }  // namespace troupe::jobs
-
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::wait_query)

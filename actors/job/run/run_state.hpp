@@ -6,8 +6,6 @@
 #include <set>
 
 #include <caf/actor.hpp>
-#include <caf/allowed_unsafe_message_type.hpp>
-#include <caf/atom.hpp>
 
 #include <troupe/atomic_file.hpp>
 #include <troupe/checkpoint.hpp>
@@ -60,21 +58,4 @@ class run_state {
   std::string pending_failure;
 };
 
-using tick_atom = caf::atom_constant<caf::atom("job_tick")>;
-
-/// The first message that each actor handles: every instance of every actor, in the plan's order.
-struct directory {
-  std::vector<std::vector<caf::actor>> instances;
-};
-
-/// The steps of a checkpoint.
-enum class rest_order { pause, go_on };
-struct save_order {
-  std::shared_ptr<part_writer> part;
-};
-
 }  // namespace troupe::jobs
-
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::directory)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::rest_order)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::save_order)

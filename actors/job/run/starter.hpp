@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "actors/job/run/run_state.hpp"
+#include "actors/job/run/protocol.hpp"
 
 namespace troupe::jobs {
 

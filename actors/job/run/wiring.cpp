@@ -3,7 +3,6 @@
 #include <caf/send.hpp>
 #include <fmt/format.h>
 
-#include "actors/job/run/deadlock_detector.hpp"
 #include "base/core/spelling.hpp"
 #include "cluster/protocol/local_rank.hpp"
 #include "cluster/caf/actor_access.hpp"
@@ -15,10 +14,6 @@ namespace {
 
 constexpr std::size_t stream_credit = 8;
 constexpr int batches_per_turn = 64;
-
-using batch_atom = caf::atom_constant<caf::atom("job_batch")>;
-using rest_atom = caf::atom_constant<caf::atom("job_rest")>;
-using end_atom = caf::atom_constant<caf::atom("job_end")>;
 
 std::size_t index_of(const std::vector<port>& ports, std::string_view name,
                      std::optional<std::type_index> record = {}) {
@@ -66,16 +61,16 @@ job_actor::wiring::wiring(job_actor& self, jobs::directory everyone)
 }
 
 caf::message_handler job_actor::wiring::handlers() {
-  return {
-      [this](batch_atom, std::uint32_t port, caf::message& batch) {
+  return jobs::serve<jobs::instance_handle>(
+      [this](jobs::batch_atom, std::uint32_t port, caf::message& batch) {
         receive(port, batch);
         return caf::delegated<void>{};
       },
-      [this](end_atom, std::uint32_t port) {
+      [this](jobs::end_atom, std::uint32_t port) {
         --inputs_.at(port).open_sources;
         advance();
       },
-      [this](rest_atom, std::uint32_t port) {
+      [this](jobs::rest_atom, std::uint32_t port) {
         ++inputs_.at(port).resting_sources;
         advance();
       },
@@ -101,8 +96,7 @@ caf::message_handler job_actor::wiring::handlers() {
       [this](jobs::recheck) {
         recheck_sent_ = false;
         advance();
-      },
-  };
+      });
 }
 
 void job_actor::wiring::receive(std::uint32_t port, caf::message& batch) {
@@ -176,7 +170,7 @@ void job_actor::wiring::mark_outputs() {
 
 void job_actor::wiring::finish() {
   done_ = true;
-  mark_outputs<end_atom>();
+  mark_outputs<jobs::end_atom>();
   {
     const std::lock_guard lock{run_.mutex};
     run_.done.insert(self_.context_.actor);
@@ -226,7 +220,7 @@ void job_actor::wiring::advance_checkpoint() {
     if (!std::ranges::all_of(inputs_, is_still))
       return;
     if (!done_)
-      mark_outputs<rest_atom>();
+      mark_outputs<jobs::rest_atom>();
   }
   stage_ = stage::resting;
   --run_.awaited;
@@ -310,7 +304,7 @@ void job_actor::wiring::push(std::string_view name, std::type_index record,
     const std::size_t instance = each.turn++ % each.instances.size();
     outlet& consumer = each.instances[instance];
     ++each.unanswered[instance];
-    consumer.push(batch_atom::value, each.input, batch);
+    consumer.push(jobs::batch_atom::value, each.input, batch);
     was_full_ |= !consumer.has_room();
   }
 }

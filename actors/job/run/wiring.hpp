@@ -6,21 +6,9 @@
 #include <troupe/outlet.hpp>
 
 #include "actors/job/run/run_state.hpp"
+#include "actors/job/run/protocol.hpp"
 
 namespace troupe {
-
-namespace jobs {
-
-/// Offloaded work has finished, and this is what its actor does next.
-struct continuation {
-  std::uint64_t ticket = 0;
-  std::function<void()> then;
-};
-
-/// Makes an actor look at its streams and holds again.
-struct recheck {};
-
-}  // namespace jobs
 
 /// The streams of one job actor, and the rules for when it is at rest and when it is done.
 class job_actor::wiring {
@@ -124,6 +112,3 @@ class job_actor::wiring {
 };
 
 }  // namespace troupe
-
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::continuation)
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::recheck)

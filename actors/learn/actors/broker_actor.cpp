@@ -38,7 +38,7 @@ class broker_actor : public job_actor {
  protected:
   caf::message_handler start() override {
     running_ = hold();
-    learners_ = used("learner");
+    learners_ = jobs::typed<learner_handle>(used("learner"));
     on_batch<formats::example_batch>("examples",
                                 [this](formats::example_batch batch) { accept(std::move(batch)); });
     on_room([this] { allow_blocks(); });
@@ -59,7 +59,7 @@ class broker_actor : public job_actor {
           [] {});
     });
     send(learners_.front(), describe_atom::value, wants_raw());
-    return {
+    return jobs::serve<broker_handle>(
         [this](const model_description& model) { on_description(model); },
         [this](const input_description& input) { begin(input); },
         [this](const shard_predictions& partial) { combine(partial); },
@@ -70,8 +70,7 @@ class broker_actor : public job_actor {
         },
         [this](end_pass_atom, const setting_list& state) { note_state(state); },
         [this](const slot_range& slots) { write_slots(slots); },
-        [this](settle_atom) { unsettled_.pop_back(); },
-    };
+        [this](settle_atom) { unsettled_.pop_back(); });
   }
 
  private:
@@ -82,7 +81,7 @@ class broker_actor : public job_actor {
       model_ = model;
       settings_ = model_settings::from(model.chosen);
       learners_.resize(std::min<std::size_t>(learners_.size(), model.parts));
-      for (const caf::actor& other : std::span{learners_}.subspan(1))
+      for (const learner_handle& other : std::span{learners_}.subspan(1))
         send(other, describe_atom::value, wants_raw());
     }
     if (described_ < learners_.size())
@@ -112,7 +111,7 @@ class broker_actor : public job_actor {
       load_tables(*in, tables_);
     }
     // Only a dealer answers, so a second answer means a second reader.
-    for (const caf::actor& reader : sources("examples"))
+    for (const reader_handle& reader : readers())
       send(reader, reading_order{model_.chosen, tables_, has_passes(), names_.has_value(),
                                  so_far_.position});
   }
@@ -153,7 +152,7 @@ class broker_actor : public job_actor {
     if (!pause_token_ || between_passes_ || !flow_.still())
       return;
     unsettled_.assign(learners_.size(), std::exchange(pause_token_, nullptr));
-    for (const caf::actor& learner : learners_)
+    for (const learner_handle& learner : learners_)
       send(learner, settle_atom::value);
   }
 
@@ -209,19 +208,19 @@ class broker_actor : public job_actor {
     so_far_.position.pass(batch);
     if (ring_) {
       ring_->add(batch);
-      for (const caf::actor& learner : learners_)
+      for (const learner_handle& learner : learners_)
         send(learner, batch);
     } else if (model_.parts == 1) {
-      send(learners_.front(), std::uint32_t{0}, batch);
+      send(learners_.front(), learn_atom::value, std::uint32_t{0}, batch);
     } else {
       for (auto& [replica, share] : flow_.share_out(first, model_.parts))
-        send(learner_of(replica), replica, std::move(share));
+        send(learner_of(replica), learn_atom::value, replica, std::move(share));
     }
   }
 
   void combine(const shard_predictions& partial) {
     if (const std::optional<ring_feedback> feedback = ring_->add(partial))
-      for (const caf::actor& learner : learners_)
+      for (const learner_handle& learner : learners_)
         send(learner, *feedback);
     move_on();
   }
@@ -297,7 +296,7 @@ class broker_actor : public job_actor {
       state_ = ring_->saved_state();
     }
     parts_awaited_ = model_.parts;
-    for (const caf::actor& learner : learners_)
+    for (const learner_handle& learner : learners_)
       send(learner, end_pass_atom::value, decay);
   }
 
@@ -381,13 +380,14 @@ class broker_actor : public job_actor {
   }
   [[nodiscard]] bool wants_raw() const { return wants("raw_predictions"); }
   [[nodiscard]] bool has_passes() const { return parameters().get<std::uint64_t>("passes") > 1; }
-  [[nodiscard]] caf::actor dealer() const { return sources("examples").front(); }
-  [[nodiscard]] const caf::actor& learner_of(std::uint32_t part) const {
+  [[nodiscard]] std::vector<reader_handle> readers() const { return jobs::typed<reader_handle>(sources("examples")); }
+  [[nodiscard]] reader_handle dealer() const { return readers().front(); }
+  [[nodiscard]] const learner_handle& learner_of(std::uint32_t part) const {
     return learners_[part % learners_.size()];
   }
 
   hold_token running_;
-  std::vector<caf::actor> learners_;  // Those with parts, once the first has described the model.
+  std::vector<learner_handle> learners_;  // Those with parts, once the first has described the model.
   std::size_t described_ = 0;
   model_description model_;
   model_settings settings_;

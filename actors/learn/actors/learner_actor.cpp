@@ -67,12 +67,12 @@ class learner_actor : public job_actor {
  protected:
   caf::message_handler start() override {
     on_save([this](const checkpoint_writer& out) { save(out); });
-    return {
+    return jobs::serve<learner_handle>(
         [this](settle_atom) { send(broker(), settle_atom::value); },
         [this](describe_atom, bool wants_raw) { describe(wants_raw); },
         [this](const formats::example_batch& batch) { feed_shards(batch); },
         [this](const ring_feedback& feedback) { feed_shards(feedback); },
-        [this](std::uint32_t number, const formats::example_batch& batch) {
+        [this](learn_atom, std::uint32_t number, const formats::example_batch& batch) {
           part& replica = parts_.at(number);
           answer(replica, [this, &replica, batch] {
             return replica_results{replica.number, batch.block,
@@ -86,8 +86,7 @@ class learner_actor : public job_actor {
         [this](slots_atom, std::uint32_t number, std::uint64_t first) {
           part& owner = parts_.at(number);
           answer(owner, [&owner, first] { return read_slots(owner, first); });
-        },
-    };
+        });
   }
 
  private:
@@ -100,7 +99,7 @@ class learner_actor : public job_actor {
     std::optional<group_member> replicas;
   };
 
-  [[nodiscard]] caf::actor broker() const { return caf::actor_cast<caf::actor>(broker_); }
+  [[nodiscard]] broker_handle broker() const { return caf::actor_cast<broker_handle>(broker_); }
 
   template <class Work>
   void answer(const part& worker, Work work) {

@@ -15,40 +15,12 @@
 #include "actors/job/spec/parameters.hpp"
 #include "actors/learn/actors/kinds.hpp"
 #include "actors/learn/actors/parameters.hpp"
-#include "actors/learn/actors/reader_protocol.hpp"
+#include "actors/learn/actors/protocol.hpp"
 #include "base/core/spelling.hpp"
 
 namespace troupe::learn {
 
-/// Dealer to every reader, before any block.
-struct reading_plan {
-  reading_order order;
-  std::vector<formats::input_file> files;
-  bool cached = false;
-
-  void serialize(auto& archive) {
-    archive(order, files, cached);
-  }
-};
-
-}  // namespace troupe::learn
-
-TROUPE_MESSAGE(troupe::learn::reading_plan);
-TROUPE_MESSAGE(troupe::formats::block_order);
-
-namespace troupe::learn {
-
 namespace {
-
-/// Reader to dealer, with the reader's instance. The answer is a block's number, its
-/// `block_order`, and whether to keep it in the cache.
-using want_atom = caf::atom_constant<caf::atom("want")>;
-
-/// Dealer to reader, with a block's number and the number that it had when it was cached.
-using replay_atom = caf::atom_constant<caf::atom("replay")>;
-
-/// Dealer to reader: no more blocks will come.
-using leave_atom = caf::atom_constant<caf::atom("leave")>;
 
 /// How long a silent pipe may hold a pool thread before other work gets a turn.
 constexpr std::chrono::milliseconds longest_wait{10};
@@ -73,7 +45,7 @@ class reader_actor : public job_actor {
                paused_ = false;
                deal();
              });
-    return {
+    return jobs::serve<reader_handle>(
         [this](const reading_order& order) { open_as_dealer(order); },
         [this](const reading_plan& plan) { start_parsing(plan); },
         [this](allow_atom, std::uint64_t blocks) {
@@ -84,7 +56,7 @@ class reader_actor : public job_actor {
           wanting_.push_back(reader);
           deal();
         },
-        [this](std::uint64_t number, const formats::block_order& order, bool keep) {
+        [this](parse_atom, std::uint64_t number, const formats::block_order& order, bool keep) {
           parse(number, order, keep);
         },
         [this](replay_atom, std::uint64_t number, std::uint64_t original) {
@@ -93,11 +65,12 @@ class reader_actor : public job_actor {
         },
         [this](rewind_atom) { rewind(); },
         [this](finish_atom) { finish(); },
-        [this](leave_atom) { reading_.reset(); },
-    };
+        [this](leave_atom) { reading_.reset(); });
   }
 
  private:
+  [[nodiscard]] std::vector<reader_handle> readers() const { return jobs::typed<reader_handle>(peers()); }
+
   void start_parsing(const reading_plan& plan) {
     settings_ = model_settings::from(plan.order.chosen).for_parser();
     settings_.skip_bad_lines = parameters().get<bool>("skip_bad_lines");
@@ -137,7 +110,7 @@ class reader_actor : public job_actor {
                                   open_file_->size(), host().rank(), file.size, advice)};
   }
 
-  void ask_for_block() { send(peers().front(), want_atom::value, std::uint64_t{instance()}); }
+  void ask_for_block() { send(readers().front(), want_atom::value, std::uint64_t{instance()}); }
 
   void parse(std::uint64_t number, const formats::block_order& order, bool keep) {
     parsing_ = true;
@@ -196,9 +169,9 @@ class reader_actor : public job_actor {
     // Only a whole pass can fill the cache.
     caching_ = cached && order.start.files == 0;
     input_->start_at(order.start);
-    broker_ = caf::actor_cast<caf::actor>(current_sender());
+    broker_ = caf::actor_cast<broker_handle>(current_sender());
     send(broker_, input_description{name_of(files)});
-    for (const caf::actor& reader : peers())
+    for (const reader_handle& reader : readers())
       send(reader, reading_plan{order, files, cached});
     dealing_ = true;
   }
@@ -211,7 +184,7 @@ class reader_actor : public job_actor {
       else if (dealt_ >= allowed_ || (!replaying_ && wanting_.empty()))
         return;
       else if (replaying_)
-        send(peers()[owners_[position]], replay_atom::value, dealt_++, cache_start_ + position);
+        send(readers()[owners_[position]], replay_atom::value, dealt_++, cache_start_ + position);
       else if (input_->next_is_ready())
         hand_out(input_->next(longest_wait));
       else
@@ -237,7 +210,7 @@ class reader_actor : public job_actor {
     wanting_.pop_front();
     if (caching_)
       owners_.push_back(reader);
-    send(peers()[reader], dealt_++, std::move(*order), caching_);
+    send(readers()[reader], parse_atom::value, dealt_++, std::move(*order), caching_);
   }
 
   void end_pass() {
@@ -251,7 +224,7 @@ class reader_actor : public job_actor {
   void finish() {
     dealing_ = false;
     broker_ = nullptr;
-    for (const caf::actor& reader : peers())
+    for (const reader_handle& reader : readers())
       send(reader, leave_atom::value);
   }
 
@@ -282,7 +255,7 @@ class reader_actor : public job_actor {
   // The dealer's. While it awaits the stream, the pool has `input_`.
   enum class repeat { never, from_files, from_cache };
   std::optional<formats::input_files> input_;
-  caf::actor broker_;
+  broker_handle broker_;
   repeat later_passes_ = repeat::never;
   std::vector<std::uint64_t> owners_;  // The reader that has each block in its cache.
   std::deque<std::uint64_t> wanting_;

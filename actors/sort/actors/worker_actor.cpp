@@ -13,8 +13,7 @@
 #include "actors/sort/actors/parameters.hpp"
 #include "actors/sort/algorithm/part.hpp"
 #include "actors/sort/datasets/scored_dataset.hpp"
-
-TROUPE_MESSAGE(troupe::sort::payload);
+#include "actors/sort/actors/protocol.hpp"
 
 namespace troupe::sort {
 
@@ -22,10 +21,6 @@ namespace {
 
 constexpr std::uint64_t items_per_batch = 4096;
 constexpr std::uint64_t most_winners_reported = 100;
-
-using winners_atom = caf::atom_constant<caf::atom("topk_best")>;
-using piece_atom = caf::atom_constant<caf::atom("sort_piece")>;
-using more_atom = caf::atom_constant<caf::atom("sort_more")>;
 
 /// One instance of `sort` or `topk`. It runs the steps of its `part` on the pool, one at a time,
 /// and carries the payloads between them.
@@ -47,7 +42,7 @@ class worker_actor : public job_actor {
     on_save(
         [this](const checkpoint_writer& out) { step([this, out] { scored_->save(out); }, [] {}); });
     on_end("items", [this] { begin_when_ready(); });
-    return {
+    return jobs::serve<worker_handle>(
         [this](winners_atom, std::uint64_t from, payload& winners) {
           inbox_[from] = std::move(winners);
           merge_winners();
@@ -56,13 +51,13 @@ class worker_actor : public job_actor {
           inbox_[from] = std::move(piece);
           write_received();
         },
-        [this](more_atom) { send_next_piece(); },
-    };
+        [this](more_atom) { send_next_piece(); });
   }
 
  private:
   using gathered = std::function<void(payloads)>;
 
+  [[nodiscard]] worker_handle worker(std::size_t number) const { return caf::actor_cast<worker_handle>(peers()[number]); }
   [[nodiscard]] bool is_topk() const { return parameters().has("k"); }
   [[nodiscard]] const char* port() const { return is_topk() ? "best" : "sorted"; }
 
@@ -183,7 +178,7 @@ class worker_actor : public job_actor {
   void reduce_winners() {
     for (; distance_ < instances(); distance_ *= 2) {
       if ((instance() & distance_) != 0) {
-        send(peers()[instance() - distance_], winners_atom::value, std::uint64_t{instance()},
+        send(worker(instance() - distance_), winners_atom::value, std::uint64_t{instance()},
              part_->take_winners());
         return open_outputs();
       }
@@ -232,7 +227,7 @@ class worker_actor : public job_actor {
   }
 
   void send_piece(const payload& piece) {
-    send(peers()[0], piece_atom::value, std::uint64_t{instance()}, piece);
+    send(worker(0), piece_atom::value, std::uint64_t{instance()}, piece);
     if (piece.blocks.empty())
       conclude();
   }
@@ -251,7 +246,7 @@ class worker_actor : public job_actor {
       return;
     if (piece->blocks.empty())
       return await_pieces(from + 1);
-    send(peers()[from], more_atom::value);
+    send(worker(from), more_atom::value);
     step([this, piece = *piece] { part_->append(piece); }, [this, from] { await_pieces(from); });
   }
 

@@ -5,7 +5,6 @@
 
 #include <caf/send.hpp>
 
-#include <troupe/evaluate.hpp>
 #include <troupe/job_actor.hpp>
 #include <troupe/tasks.hpp>
 
@@ -16,18 +15,11 @@
 #include "actors/tasks/actors/trials.hpp"
 #include "base/trace/trace.hpp"
 #include "cluster/caf/actor_access.hpp"
-
-TROUPE_MESSAGE(troupe::stealing::record);
-TROUPE_MESSAGE(troupe::stealing::outcome);
-TROUPE_MESSAGE(troupe::stealing::steal_message);
+#include "actors/tasks/actors/protocol.hpp"
 
 namespace troupe::stealing {
 
 namespace {
-
-using review_atom = caf::atom_constant<caf::atom("tsk_review")>;
-using stop_atom = caf::atom_constant<caf::atom("tsk_stop")>;
-using tally_atom = caf::atom_constant<caf::atom("tsk_tally")>;
 
 struct trial_results {
   std::vector<evaluation> items;
@@ -56,7 +48,7 @@ const task_type<trial_results(const candidate_batch&)>& trial_task() {
 
 /// What both sorts of scheduler actor hold.
 struct member {
-  member(runtime& host, const std::vector<caf::actor>& peers, int self,
+  member(runtime& host, const std::vector<peer_handle>& peers, int self,
          const std::vector<int>& nodes)
       : tasks{std::make_shared<engine>(
             host, cluster::handles_of(host.system()), self,
@@ -89,9 +81,9 @@ class plain_scheduler final : public caf::event_based_actor {
     return {[this](review_atom) {
       member& own = own_->value();
       own.protocol.review();
-      become([&own](review_atom) { own.protocol.review(); },
+      become(jobs::serve<peer_handle>([&own](review_atom) { own.protocol.review(); },
              [&own](steal_message& message) { own.protocol.receive(std::move(message)); },
-             [&own](const outcome& ended) { own.tasks->complete(ended); });
+             [&own](const outcome& ended) { own.tasks->complete(ended); }));
     }};
   }
 
@@ -113,12 +105,12 @@ class job_scheduler final : public job_actor {
 
   caf::message_handler start() override {
     process::renew_guardian();
-    own_.emplace(host(), peers(), static_cast<int>(instance()), nodes_);
+    own_.emplace(host(), jobs::typed<peer_handle>(peers()), static_cast<int>(instance()), nodes_);
     own_->tasks->objective = evaluator_of(parameters(), options().stop);
-    attach_functor([this, everyone = peers()] {
+    attach_functor([this, everyone = jobs::typed<scheduler_handle>(peers())] {
       // A failed job ends some instances late, and theirs may wait for the tasks dropped here.
       if (cancelled())
-        for (const caf::actor& peer : everyone)
+        for (const scheduler_handle& peer : everyone)
           caf::anon_send(peer, stop_atom::value);
       own_->tasks->stop();
       own_.reset();
@@ -128,7 +120,7 @@ class job_scheduler final : public job_actor {
     if (instance() == 0)
       add({});
     send(this, review_atom::value);
-    return {
+    return jobs::serve<scheduler_handle>(
         [this](review_atom) {
           own_->protocol.review();
           send_tally();
@@ -153,15 +145,14 @@ class job_scheduler final : public job_actor {
             clients_.extract(ended.ticket).mapped().deliver(std::move(ended));
         },
         [this](stop_atom) { own_->tasks->stop(); },
-        [this](tally_atom, std::uint64_t tasks, std::uint64_t messages) { add({tasks, messages}); },
-    };
+        [this](tally_atom, std::uint64_t tasks, std::uint64_t messages) { add({tasks, messages}); });
   }
 
   void queue_trials(std::span<const candidate> rest) {
     const std::optional<evaluator>& objective = own_->tasks->objective;
     if (!objective)
       parameters().refuse("task", "to evaluate candidates, this actor needs a 'task'");
-    const auto search = caf::actor_cast<caf::actor>(current_sender());
+    const auto search = caf::actor_cast<jobs::evaluation_client>(current_sender());
     while (!rest.empty()) {
       const auto part = rest.first(std::min(rest.size(), objective->batch));
       record task = make_record(trial_task()({{part.begin(), part.end()}}).erased,
@@ -171,7 +162,7 @@ class job_scheduler final : public job_actor {
     }
   }
 
-  void answer(const caf::actor& search, const outcome& ended) {
+  void answer(const jobs::evaluation_client& search, const outcome& ended) {
     // The rank that ran the task has failed the job.
     if (ended.problem)
       return;
@@ -191,7 +182,7 @@ class job_scheduler final : public job_actor {
     const tally now{own_->tasks->tasks_run(), own_->protocol.messages()};
     if (!own_->protocol.resting() || now == sent_)
       return;
-    send(peers().front(), tally_atom::value, now.first - sent_.first, now.second - sent_.second);
+    send(caf::actor_cast<scheduler_handle>(peers().front()), tally_atom::value, now.first - sent_.first, now.second - sent_.second);
     sent_ = now;
   }
 
@@ -204,7 +195,7 @@ class job_scheduler final : public job_actor {
   std::vector<int> nodes_;
   std::optional<member> own_;
   std::unordered_map<std::uint64_t, caf::response_promise> clients_;
-  std::unordered_map<std::uint64_t, caf::actor> searches_;  // Who awaits each trial.
+  std::unordered_map<std::uint64_t, jobs::evaluation_client> searches_;  // Who awaits each trial.
   std::set<std::string> warned_;
   tally sent_;
   tally total_;
@@ -229,7 +220,7 @@ struct task_scheduler::parts {
 };
 
 task_scheduler::task_scheduler(runtime& host) : parts_{new parts{host}} {
-  parts_->own->emplace(host, host.all_gather(parts_->actor), host.rank(), host.node_of_rank());
+  parts_->own->emplace(host, jobs::typed<stealing::peer_handle>(host.all_gather(parts_->actor)), host.rank(), host.node_of_rank());
   caf::anon_send(parts_->actor, stealing::review_atom::value);
 }
 
@@ -282,7 +273,7 @@ task_client::task_client(job_actor& self, const std::vector<caf::actor>& schedul
 void task_client::queue(const stealing::erased_call& call, task_options options,
                         std::function<void(const stealing::any_value&)> then) const {
   wire::handle_table* handles = cluster::handles_of(self_->system());
-  self_->request(*scheduler_, caf::infinite, stealing::make_record(call, options, handles))
+  self_->request(caf::actor_cast<stealing::scheduler_handle>(*scheduler_), caf::infinite, stealing::make_record(call, options, handles))
       .then([handles, read = call.read_result, then = std::move(then),
              waiting = (self_->*&stealing::on_behalf::hold)()](const stealing::outcome& ended) {
         // The rank that ran the task has failed the job.
