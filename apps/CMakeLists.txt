@@ -1,9 +1,12 @@
 troupe_module(apps)
 add_subdirectory(troupe)
-# The program opens this library by name, so nothing else would make it part of its build.
-if(TARGET troupe_cuda)
-  add_dependencies(troupe troupe_cuda)
-endif()
+# The program alone runs every job on the CPU, and builds much sooner than all that is installed.
+add_custom_target(troupe_complete)
+foreach(part IN ITEMS troupe troupe_cuda troupe_manual)
+  if(TARGET ${part})
+    add_dependencies(troupe_complete ${part})
+  endif()
+endforeach()
 if(TROUPE_BUILD_BENCHMARKS)
   add_subdirectory(bench)
 endif()

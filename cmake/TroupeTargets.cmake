@@ -32,6 +32,8 @@ function(troupe_sources target)
     set_target_properties(${target} PROPERTIES UNITY_BUILD ON)
   endif()
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  # g++ takes the files of such a unit for headers, in which a private type would be a mistake.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()
 
 # troupe_library(NAME FOLDER... [PUBLIC targets...] [PRIVATE targets...]) adds Troupe::NAME.

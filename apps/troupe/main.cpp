@@ -10,15 +10,15 @@
 
 #include <troupe/runtime.hpp>
 
-#include "actors/job/run/collectives.hpp"
 #include "actors/job/plan/plan.hpp"
-#include "apps/troupe/commands/command_line.hpp"
-#include "apps/troupe/commands/doctor.hpp"
-#include "apps/troupe/commands/render.hpp"
-#include "base/files/file.hpp"
+#include "actors/job/run/collectives.hpp"
+#include "apps/troupe/command_line.hpp"
+#include "apps/troupe/doctor.hpp"
+#include "apps/troupe/render.hpp"
 #include "base/core/resources.hpp"
-#include "cluster/launch/launcher.hpp"
 #include "base/core/spelling.hpp"
+#include "base/files/file.hpp"
+#include "cluster/launch/launcher.hpp"
 
 namespace troupe::apps {
 

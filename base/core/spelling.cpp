@@ -3,7 +3,6 @@
 #include <cctype>
 #include <numeric>
 
-
 namespace troupe::base {
 
 namespace {

@@ -13,8 +13,8 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include "base/system/cgroups.hpp"
 #include "base/files/file.hpp"
+#include "base/system/cgroups.hpp"
 
 namespace troupe::base {
 

@@ -17,9 +17,7 @@ struct core_claim {
 
   static core_claim of_this_process();
 
-  void serialize(auto& archive) {
-    archive(host, cores, launcher_cores, quota, quota_group);
-  }
+  void serialize(auto& archive) { archive(host, cores, launcher_cores, quota, quota_group); }
 };
 
 /// One rank's share of its node.

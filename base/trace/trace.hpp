@@ -75,9 +75,7 @@ struct dealings {
 
   dealings& operator+=(const dealings& more);
 
-  void serialize(auto& archive) {
-    archive(bytes, packets, steals, stolen_tasks);
-  }
+  void serialize(auto& archive) { archive(bytes, packets, steals, stolen_tasks); }
 };
 
 /// Sums that count every event, dropped or not.
@@ -94,9 +92,7 @@ struct point {
   double x = 0;
   double y = 0;
 
-  void serialize(auto& archive) {
-    archive(at, x, y);
-  }
+  void serialize(auto& archive) { archive(at, x, y); }
 };
 
 /// Holds the first points and the last. Between them, the gaps grow to a 64th of the points so far.
@@ -106,9 +102,7 @@ struct curve {
   std::string y_name;
   std::vector<point> points{};
 
-  void serialize(auto& archive) {
-    archive(actor, x_name, y_name, points);
-  }
+  void serialize(auto& archive) { archive(actor, x_name, y_name, points); }
 };
 
 struct rank_log {

@@ -22,9 +22,8 @@ std::size_t open_requests(const caf::scheduled_actor& actor) {
   return (actor.*protected_access::requests()).size();
 }
 
-void ask(caf::scheduled_actor* self, const caf::strong_actor_ptr& receiver,
-                  caf::message question, caf::behavior on_answer,
-                  std::optional<std::chrono::duration<double>> timeout) {
+void ask(caf::scheduled_actor* self, const caf::strong_actor_ptr& receiver, caf::message question,
+         caf::behavior on_answer, std::optional<std::chrono::duration<double>> timeout) {
   const caf::message_id id = self->new_request_id(caf::message_priority::normal);
   self->add_multiplexed_response_handler(id.response_id(), std::move(on_answer));
   // Beyond a century, nanoseconds overflow.
@@ -50,8 +49,8 @@ failure actor_failure(const caf::local_actor& actor, const std::exception_ptr& t
   } catch (...) {
     failure cause = failure::current();
     if (cause.status != exit_status::bad_input)
-      cause.message = fmt::format("rank {}, {}: {}", runtime::of(actor.home_system()).rank(), describe_actor(actor.name(), actor.id()),
-                                  cause.message);
+      cause.message = fmt::format("rank {}, {}: {}", runtime::of(actor.home_system()).rank(),
+                                  describe_actor(actor.name(), actor.id()), cause.message);
     return cause;
   }
 }

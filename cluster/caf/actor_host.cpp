@@ -64,7 +64,8 @@ class body_actor final : public caf::blocking_actor {
 }  // namespace
 
 actor_host::actor_host(runtime& owner, scheduler::setup scheduling, messenger& post,
-                       flow_control& flow, bridge::hooks callbacks) : owner_{owner} {
+                       flow_control& flow, bridge::hooks callbacks)
+    : owner_{owner} {
   config_.module_factories.emplace_back([&](caf::actor_system& system) {
     return scheduler_ = new scheduler{system, std::move(scheduling)};
   });

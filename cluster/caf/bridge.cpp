@@ -7,10 +7,10 @@
 
 #include <troupe/message.hpp>
 
+#include "cluster/caf/actor_access.hpp"
 #include "cluster/caf/remote_element.hpp"
 #include "cluster/caf/reply_guard.hpp"
 #include "cluster/caf/scheduler.hpp"
-#include "cluster/caf/actor_access.hpp"
 
 namespace troupe {
 

@@ -12,6 +12,7 @@
 #include <fmt/format.h>
 
 #include <troupe/message.hpp>
+
 #include "base/files/envelope.hpp"
 
 namespace troupe {

@@ -9,8 +9,8 @@
 
 #include "base/core/resources.hpp"
 #include "base/trace/trace.hpp"
-#include "cluster/caf/codecs.hpp"
 #include "cluster/caf/actor_access.hpp"
+#include "cluster/caf/codecs.hpp"
 
 namespace troupe::cluster {
 

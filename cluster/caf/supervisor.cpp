@@ -4,10 +4,10 @@
 
 #include <fmt/format.h>
 
+#include "cluster/caf/actor_access.hpp"
 #include "cluster/caf/actor_host.hpp"
 #include "cluster/caf/reply_guard.hpp"
 #include "cluster/protocol/local_rank.hpp"
-#include "cluster/caf/actor_access.hpp"
 
 namespace troupe::cluster {
 

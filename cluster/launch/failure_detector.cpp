@@ -5,7 +5,6 @@
 
 #include <fmt/format.h>
 
-
 #include "cluster/launch/launcher.hpp"
 
 namespace troupe::cluster {

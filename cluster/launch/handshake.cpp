@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 #include <link.h>
+
 #include "base/files/envelope.hpp"
 
 namespace troupe::cluster {
@@ -100,7 +101,7 @@ std::string find_mismatch(transport& network, const std::vector<greeting>& all,
 }  // namespace
 
 cluster_layout perform_handshake(transport& network, const runtime_options& options,
-                           const std::vector<std::string>& message_types) {
+                                 const std::vector<std::string>& message_types) {
   const std::vector<greeting> all = exchange(
       network,
       greeting{.build = options.mixed_programs ? "" : std::to_string(digest(build_notes())),

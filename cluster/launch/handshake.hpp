@@ -25,6 +25,6 @@ struct cluster_layout {
 /// Collective. Throws the same `error` on every rank, after closing the transport, if the ranks
 /// run different builds or some rank's options are out of range.
 cluster_layout perform_handshake(transport& network, const runtime_options& options,
-                           const std::vector<std::string>& message_types);
+                                 const std::vector<std::string>& message_types);
 
 }  // namespace troupe::cluster

@@ -23,9 +23,7 @@ struct activity {
 
   bool operator==(const activity&) const = default;
 
-  void serialize(auto& archive) {
-    archive(pending, steps, sent, received);
-  }
+  void serialize(auto& archive) { archive(pending, steps, sent, received); }
 };
 
 }  // namespace troupe::cluster

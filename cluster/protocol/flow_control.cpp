@@ -23,9 +23,7 @@ struct flow_control::probe {
   std::uint64_t at = 0;
   int hops = 0;
 
-  void serialize(auto& archive) {
-    archive(origin, first, at, hops);
-  }
+  void serialize(auto& archive) { archive(origin, first, at, hops); }
 };
 
 flow_control::flow_control(messenger& post, std::size_t window_size, hooks callbacks)

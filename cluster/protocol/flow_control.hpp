@@ -15,9 +15,7 @@ struct address {
 
   auto operator<=>(const address&) const = default;
 
-  void serialize(auto& archive) {
-    archive(id, rank);
-  }
+  void serialize(auto& archive) { archive(id, rank); }
 };
 
 /// Bounds the bytes that one rank has waiting for one actor of another rank, by pausing senders.

@@ -19,9 +19,7 @@ class gatherer {
     collective call = collective::gather;
     wire::packet data;
 
-    void serialize(auto& archive) {
-      archive(rank, call, data.body, data.attachments);
-    }
+    void serialize(auto& archive) { archive(rank, call, data.body, data.attachments); }
   };
 
   /// Gets one share for each rank, in rank order. It runs inside `messenger::progress`.

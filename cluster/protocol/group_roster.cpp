@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <troupe/error.hpp>
+
 #include "base/core/spelling.hpp"
 
 namespace troupe::cluster {
@@ -51,11 +52,11 @@ class member_index {
     missing.erase(absence::none);
     std::vector<std::string> parts;
     for (const auto& [why, indices] : missing) {
-      parts.push_back(fmt::format(
-          "member{} {} {}", indices.size() == 1 ? "" : "s", base::list_some(indices, most_named),
-          why == absence::late     ? "did not start it"
-          : why == absence::exited ? "left the group before taking part"
-                                   : "never joined"));
+      parts.push_back(fmt::format("member{} {} {}", indices.size() == 1 ? "" : "s",
+                                  base::list_some(indices, most_named),
+                                  why == absence::late     ? "did not start it"
+                                  : why == absence::exited ? "left the group before taking part"
+                                                           : "never joined"));
     }
     return fmt::to_string(fmt::join(parts, ", and "));
   }

@@ -19,9 +19,7 @@ struct group_name {
 
   auto operator<=>(const group_name&) const = default;
 
-  void serialize(auto& archive) {
-    archive(text, size);
-  }
+  void serialize(auto& archive) { archive(text, size); }
 };
 
 /// Tells apart the groups that have had one name, so that none gets another's values.
@@ -32,9 +30,7 @@ struct group_id {
 
   auto operator<=>(const group_id&) const = default;
 
-  void serialize(auto& archive) {
-    archive(name, epoch, generation);
-  }
+  void serialize(auto& archive) { archive(name, epoch, generation); }
 };
 
 /// Where one member of a group stands.
@@ -49,15 +45,13 @@ struct member_status {
   /// is.
   std::map<std::pair<std::uint64_t, std::uint64_t>, std::string> waits{};
 
-  void serialize(auto& archive) {
-    archive(group, index, knows_generation, alive, started, waits);
-  }
+  void serialize(auto& archive) { archive(group, index, knows_generation, alive, started, waits); }
 };
 
 /// An operation that was still under way when the runtime had gone quiet.
 struct unfinished_operation {
-  std::string description;  ///< It names the members that are missing.
-  bool is_impossible = false;    ///< Otherwise a later message may still make them take part.
+  std::string description;     ///< It names the members that are missing.
+  bool is_impossible = false;  ///< Otherwise a later message may still make them take part.
 };
 
 /// Looks at the members of all ranks, and returns a hopeless operation if there is one. `still`
@@ -87,9 +81,7 @@ class group_roster {
 
     void add(const summary& other);
 
-    void serialize(auto& archive) {
-      archive(any_member, any_waits, alive, unstarted);
-    }
+    void serialize(auto& archive) { archive(any_member, any_waits, alive, unstarted); }
   };
 
   std::shared_ptr<entry> enlist(group_name name, std::uint64_t index,

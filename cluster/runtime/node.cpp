@@ -50,7 +50,8 @@ std::unique_ptr<node> node::create(runtime& owner, std::optional<MPI_Comm> ranks
   std::unique_ptr<node> started{new node{owner, make_mpi_transport(*ranks), chosen}};
   try {
     if (started->size() > 1)
-      started->detector_ = std::make_unique<failure_detector>(*ranks, started->rank(), started->layout_);
+      started->detector_ =
+          std::make_unique<failure_detector>(*ranks, started->rank(), started->layout_);
   } catch (...) {
     abandon(std::move(started));  // Stopping it would be collective.
     throw;
@@ -74,8 +75,8 @@ node::node(runtime& owner, std::unique_ptr<transport> network, const runtime_opt
              .fail = std::bind_front(&node::fail, this),
              .any_thread_sends = options.progress == progress_mode::background}},
       output_{post_,
-               {std::bind_front(&node::fail, this),
-                std::bind_front(&node::promise_to_poll, this, false)}},
+              {std::bind_front(&node::fail, this),
+               std::bind_front(&node::promise_to_poll, this, false)}},
       gatherer_{post_},
       quiet_{post_, std::bind_front(&node::is_idle, this)},
       flow_{post_,

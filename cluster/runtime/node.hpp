@@ -5,15 +5,15 @@
 
 #include <troupe/runtime.hpp>
 
-#include "cluster/protocol/local_rank.hpp"
-#include "cluster/protocol/output_relay.hpp"
+#include "cluster/launch/handshake.hpp"
+#include "cluster/launch/mpi_session.hpp"
 #include "cluster/protocol/flow_control.hpp"
 #include "cluster/protocol/gatherer.hpp"
-#include "cluster/launch/handshake.hpp"
+#include "cluster/protocol/group_roster.hpp"
+#include "cluster/protocol/local_rank.hpp"
+#include "cluster/protocol/output_relay.hpp"
 #include "cluster/protocol/pacing.hpp"
 #include "cluster/protocol/quiescence.hpp"
-#include "cluster/protocol/group_roster.hpp"
-#include "cluster/launch/mpi_session.hpp"
 
 namespace troupe::cluster {
 

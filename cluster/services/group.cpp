@@ -5,9 +5,9 @@
 
 #include <troupe/group.hpp>
 
+#include "cluster/caf/actor_access.hpp"
 #include "cluster/protocol/local_rank.hpp"
 #include "cluster/services/service.hpp"
-#include "cluster/caf/actor_access.hpp"
 
 namespace troupe {
 
@@ -53,7 +53,8 @@ class group_member::state : public std::enable_shared_from_this<state> {
   }
 
   void send(const phase& step, std::size_t to, caf::message value) {
-    // Until the generation is known, the member's own home service fills it in and passes the value on.
+    // Until the generation is known, the member's own home service fills it in and passes the value
+    // on.
     cluster::tell(self_, home(token_ == cluster::resolved ? to : index),
                   caf::make_message(cluster::deposit_atom::value, token_,
                                     cluster::value_slot{group_, step.number, index, to},

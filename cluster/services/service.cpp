@@ -7,12 +7,12 @@
 #include <fmt/format.h>
 
 #include "base/core/spelling.hpp"
+#include "base/files/envelope.hpp"
+#include "cluster/caf/actor_access.hpp"
 #include "cluster/caf/actor_host.hpp"
 #include "cluster/caf/supervisor.hpp"
 #include "cluster/protocol/local_rank.hpp"
-#include "cluster/caf/actor_access.hpp"
 #include "cluster/protocol/quiescence.hpp"
-#include "base/files/envelope.hpp"
 
 namespace troupe {
 
@@ -20,8 +20,8 @@ namespace {
 
 using cluster::collect_atom;
 using cluster::deposit_atom;
-using cluster::value_slot;
 using cluster::member_token;
+using cluster::value_slot;
 
 struct registered_actor {
   std::string interface;
@@ -291,16 +291,17 @@ void detail::await(caf::scheduled_actor* self, const service_call& call,
 caf::strong_actor_ptr detail::await(runtime& host, const service_call& call) {
   cluster::local_rank& here = cluster::local_rank::of(host);
   const cluster::completion<std::pair<caf::strong_actor_ptr, caf::error>> finish{here};
-  host.system().spawn(
-      [finish, call, home = cluster::service_of(host, call.rank)](caf::event_based_actor* self) {
-        cluster::ask(
-            self, home, call.request,
-            {[finish](const caf::strong_actor_ptr& found) { finish({found, {}}); },
-             [finish](cluster::cancelled_atom) { finish({nullptr, refusal("the run has failed")}); },
-             [finish](const caf::error& problem) { finish({nullptr, problem}); }},
-            call.timeout);
-      });
-  const cluster::scheduler::blocking_section waiting{cluster::actor_host::of(host.system()).threads()};
+  host.system().spawn([finish, call,
+                       home = cluster::service_of(host, call.rank)](caf::event_based_actor* self) {
+    cluster::ask(
+        self, home, call.request,
+        {[finish](const caf::strong_actor_ptr& found) { finish({found, {}}); },
+         [finish](cluster::cancelled_atom) { finish({nullptr, refusal("the run has failed")}); },
+         [finish](const caf::error& problem) { finish({nullptr, problem}); }},
+        call.timeout);
+  });
+  const cluster::scheduler::blocking_section waiting{
+      cluster::actor_host::of(host.system()).threads()};
   here.wait([&] { return finish.ready() || here.interrupted(); });
   if (!finish.ready())
     throw error{fmt::format("cannot {}: the run has failed", call.purpose)};

@@ -21,12 +21,11 @@ struct value_slot {
 
   auto operator<=>(const value_slot&) const = default;
 
-  void serialize(auto& archive) {
-    archive(group, operation, from, to);
-  }
+  void serialize(auto& archive) { archive(group, operation, from, to); }
 };
 
-/// Names a member to the home service of its number, which knows the member's generation before it does.
+/// Names a member to the home service of its number, which knows the member's generation before it
+/// does.
 using member_token = std::uint64_t;
 
 /// Stands for a token once a slot has the right generation.

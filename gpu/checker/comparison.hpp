@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "gpu/cuda_backend.hpp"
 #include "gpu/checker/sort_reference.hpp"
+#include "gpu/cuda_backend.hpp"
 
 // Holds a device against the plain reference. The tests run this on the emulator.
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "gpu/cuda/sort/device_sorter.hpp"
 #include "gpu/cuda/expression/objective.hpp"
+#include "gpu/cuda/sort/device_sorter.hpp"
 #include "gpu/cuda_backend.hpp"
 
 namespace troupe::gpu {

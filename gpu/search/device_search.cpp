@@ -9,9 +9,9 @@
 
 #include <troupe/error.hpp>
 
+#include "base/files/envelope.hpp"
 #include "gpu/backends.hpp"
 #include "gpu/search/cuda_source.hpp"
-#include "base/files/envelope.hpp"
 
 namespace troupe::gpu {
 namespace {
@@ -21,7 +21,8 @@ constexpr std::size_t least_population = 4;
 /// Three rows for each member are numbered in 32 bits.
 constexpr std::size_t most_population = std::size_t{1} << 30;
 
-constexpr base::envelope search_format{"TRPGPUDE", 1, "saved search", "this is not a search that was saved on a GPU"};
+constexpr base::envelope search_format{"TRPGPUDE", 1, "saved search",
+                                       "this is not a search that was saved on a GPU"};
 
 struct saved_header {
   char start[16] = {};  ///< The envelope, and zeros.
@@ -154,9 +155,7 @@ const search_progress& device_search::progress() const {
 
 std::string device_search::save() {
   std::string bytes = search_->save();
-  saved_header header{
-      .fingerprint = fingerprint_,
-      .checksum = base::checksum(bytes, fingerprint_)};
+  saved_header header{.fingerprint = fingerprint_, .checksum = base::checksum(bytes, fingerprint_)};
   search_format.bytes().copy(header.start, sizeof header.start);
   bytes.insert(0, reinterpret_cast<const char*>(&header), sizeof header);
   return bytes;

@@ -11,12 +11,12 @@
 
 #include <troupe/optimizer.hpp>
 
-#include "base/formats/vw/input_files.hpp"
+#include "actors/farm/journal/journal.hpp"
 #include "actors/job/checkpoint/part.hpp"
+#include "actors/learn/actors/training_state.hpp"
 #include "actors/learn/model/model_file.hpp"
 #include "actors/learn/training/sharded_learner.hpp"
-#include "actors/learn/actors/training_state.hpp"
-#include "actors/farm/journal/journal.hpp"
+#include "base/formats/vw/input_files.hpp"
 #include "cluster/protocol/messenger.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/scratch.hpp"
@@ -46,7 +46,8 @@ std::string saved(const learn::linear_learner& learner) {
   std::string bytes;
   learn::save_model(
       learner, [&](std::string_view piece) { bytes += piece; },
-      formats::table_schema{{{"y", formats::column_type::label}, {"zip", formats::column_type::category}}});
+      formats::table_schema{
+          {{"y", formats::column_type::label}, {"zip", formats::column_type::category}}});
   return bytes;
 }
 
@@ -301,7 +302,8 @@ class training {
     static const formats::block_file text{data()};
     formats::parse_settings parsing = chosen_.for_parser();
     parsing.keep_names = true;
-    formats::example_batch batch = formats::parse_block(*order, input_.files()[order->file], &text, parsing);
+    formats::example_batch batch =
+        formats::parse_block(*order, input_.files()[order->file], &text, parsing);
     passes_->admit(batch);
     progress_.position.pass(batch);
     log_->add(batch.notes);

@@ -7,14 +7,14 @@
 
 #include <troupe/error.hpp>
 
-#include "base/formats/vw/table_parser.hpp"
+#include "actors/sort/datasets/csv/row_parser.hpp"
 #include "base/formats/csv/records.hpp"
 #include "base/formats/npy/npy.hpp"
 #include "base/formats/vw/table_binder.hpp"
-#include "actors/sort/datasets/csv/row_parser.hpp"
+#include "base/formats/vw/table_parser.hpp"
 #include "gpu/expression/interpreter.hpp"
-#include "tests/fuzz/targets.hpp"
 #include "tests/base/formats/batch_text.hpp"
+#include "tests/fuzz/targets.hpp"
 
 namespace troupe::fuzz {
 namespace {
@@ -103,7 +103,8 @@ void run_table(const std::string& input) {
   binder.find_labels(text.substr(start));
   const formats::csv_layout& layout = binder.layout();
   const auto parse = [&](std::uint64_t index, std::string_view block) {
-    return formats::parse_table(formats::text_block::copy_of(index, block), layout, {.keep_names = true});
+    return formats::parse_table(formats::text_block::copy_of(index, block), layout,
+                                {.keep_names = true});
   };
   const formats::example_batch whole = parse(0, text);
   check_batch(whole, text);

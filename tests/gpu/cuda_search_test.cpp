@@ -11,8 +11,8 @@
 
 #include "gpu/checker/search_comparison.hpp"
 #include "gpu/cuda/expression/runtime_compiler.hpp"
-#include "gpu/search/cuda_source.hpp"
 #include "gpu/expression/interpreter.hpp"
+#include "gpu/search/cuda_source.hpp"
 #include "tests/gpu/emulator/control.hpp"
 #include "tests/gpu/expression/random_expression.hpp"
 

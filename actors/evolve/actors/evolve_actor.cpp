@@ -9,11 +9,11 @@
 #include <troupe/job_actor.hpp>
 #include <troupe/records.hpp>
 
+#include "actors/evolve/actors/protocol.hpp"
 #include "actors/evolve/engines/host_engine.hpp"
 #include "actors/evolve/engines/status_text.hpp"
 #include "actors/job/run/run_state.hpp"
 #include "actors/job/run/status_line.hpp"
-#include "actors/evolve/actors/protocol.hpp"
 
 namespace troupe::engines {
 
@@ -57,14 +57,15 @@ class evolve_actor : public job_actor {
     }
     if (!options().quiet)
       run_.send_ticks_to(address());
-    return jobs::serve<search_handle>([this](const evaluation_batch& answers) {
-              if (remote_ == nullptr)
-                throw error{"it got evaluations without asking"};
-              for (const evaluation& each : answers.items)
-                remote_->accept(each);
-              advance();
-            },
-            [this](next_atom) { advance(); }, [this](jobs::tick_atom) { tick(); });
+    return jobs::serve<search_handle>(
+        [this](const evaluation_batch& answers) {
+          if (remote_ == nullptr)
+            throw error{"it got evaluations without asking"};
+          for (const evaluation& each : answers.items)
+            remote_->accept(each);
+          advance();
+        },
+        [this](next_atom) { advance(); }, [this](jobs::tick_atom) { tick(); });
   }
 
   void set_up(const std::optional<checkpoint_reader>& saved) {
@@ -157,7 +158,7 @@ class evolve_actor : public job_actor {
     }
     // What has been sent cannot be called back, so a search with a wall time sends little ahead.
     const std::size_t most = problem_->wall_time ? 2 * evaluators_.size() * host().workers().size()
-                                               : std::numeric_limits<std::size_t>::max();
+                                                 : std::numeric_limits<std::size_t>::max();
     candidate_batch batch{remote_->propose(most)};
     if (!batch.items.empty())
       send(nearest_evaluator(), std::move(batch));

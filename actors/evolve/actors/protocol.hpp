@@ -8,6 +8,7 @@ namespace troupe::engines {
 using next_atom = caf::atom_constant<caf::atom("next")>;
 
 /// A search sends candidates to an `evaluation_server`, and gets the evaluations back.
-using search_handle = jobs::evaluation_client::extend<caf::reacts_to<next_atom>, caf::reacts_to<jobs::tick_atom>>;
+using search_handle =
+    jobs::evaluation_client::extend<caf::reacts_to<next_atom>, caf::reacts_to<jobs::tick_atom>>;
 
 }  // namespace troupe::engines

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "actors/evolve/engines/problem.hpp"
-#include "gpu/search/device_search.hpp"
 #include "gpu/expression/interpreter.hpp"
+#include "gpu/search/device_search.hpp"
 
 namespace troupe::engines {
 

@@ -83,7 +83,7 @@ class resident_engine : public search_engine {
                                          first || log_.lists_points() ? &evaluated : nullptr);
     for (const gpu::evaluated_points& each : evaluated) {
       log_.add({each.points.data(), each.values.size(), width_, each.first}, each.values,
-                   each.violations);
+               each.violations);
     }
     const gpu::search_progress& now = search_.progress();
     for (const gpu::generation_record& each : records) {
@@ -91,10 +91,10 @@ class resident_engine : public search_engine {
         log_.mark(each.evaluations, each.best_value);
     }
     log_.settle({{now.best_x, now.best_value, now.best_violation, now.best_id},
-                     now.evaluations,
-                     now.failures,
-                     now.generations},
-                    search_.done() ? "budget" : "");
+                 now.evaluations,
+                 now.failures,
+                 now.generations},
+                search_.done() ? "budget" : "");
   }
 
   std::size_t width_;

@@ -275,7 +275,7 @@ void host_engine::cut_short() {
   for (std::size_t row = 0; row < now_.finished.size(); ++row) {
     if (now_.finished[row] != 0)
       log_.add(row_of(asked_, row), {&now_.values[row], 1}, {&now_.violations[row], 1},
-                   now_.reasons);
+               now_.reasons);
   }
   now_.finished.clear();
   if (end.evaluations > log_.status().evaluations)

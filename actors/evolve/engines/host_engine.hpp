@@ -35,9 +35,7 @@ class host_engine : public search_engine {
   void load(const checkpoint_reader& in) override;
 
   /// The log that belongs to what `save` saves.
-  [[nodiscard]] const search_log& saved_log() const {
-    return fallback_ ? fallback_->record : log_;
-  }
+  [[nodiscard]] const search_log& saved_log() const { return fallback_ ? fallback_->record : log_; }
 
   /// For a job that takes checkpoints.
   void keep_fallback() { keeps_fallback_ = true; }

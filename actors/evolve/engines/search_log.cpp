@@ -38,7 +38,7 @@ search_log::search_log(const problem& spec, bool writes_csv, bool streams)
     : problem_{spec}, writes_csv_{writes_csv}, streams_{streams} {}
 
 void search_log::add(const point_batch& points, std::span<const double> values,
-                 std::span<const double> violations, const failure_reasons& reasons) {
+                     std::span<const double> violations, const failure_reasons& reasons) {
   if (!lists_points() && !first_failure_.empty())
     return;
   for (std::size_t row = 0; row < points.size(); ++row) {
@@ -90,8 +90,8 @@ void search_log::mark(std::uint64_t evaluations, double best_value) {
 void search_log::settle(const search_status& now, std::string_view spent) {
   if (now.failed == now.evaluations) {
     if (now.failed >= most_first_failures || !spent.empty() || out_of_time())
-      throw error{fmt::format("all {} so far have failed; {}", base::counted(now.failed, "evaluation"),
-                              first_failure_)};
+      throw error{fmt::format("all {} so far have failed; {}",
+                              base::counted(now.failed, "evaluation"), first_failure_)};
     status_ = now;
     return;
   }

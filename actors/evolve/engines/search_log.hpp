@@ -42,7 +42,9 @@ class search_log {
   [[nodiscard]] bool lists_points() const { return writes_csv_ || streams_; }
 
   /// Whether a rule may end the search at a generation that does not depend on the clock.
-  [[nodiscard]] bool may_end_early() const { return problem_.target || problem_.stall || problem_.stop; }
+  [[nodiscard]] bool may_end_early() const {
+    return problem_.target || problem_.stall || problem_.stop;
+  }
 
   /// Lists evaluated points. Without a reason, one whose value or violation is NaN failed for that.
   void add(const point_batch& points, std::span<const double> values,

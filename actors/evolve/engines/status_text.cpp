@@ -26,13 +26,15 @@ std::string failure_text(const search_space& space, std::uint64_t number,
 
 std::string opening_line(const problem& spec, std::string_view algorithm, std::string_view where) {
   return fmt::format("{} over {} with {} {}: {}, seed {}\n",
-                     spec.options.maximize ? "Maximizing" : "Minimizing", base::counted(spec.space.size(), "parameter"), algorithm, where,
+                     spec.options.maximize ? "Maximizing" : "Minimizing",
+                     base::counted(spec.space.size(), "parameter"), algorithm, where,
                      base::counted(spec.options.evaluations, "evaluation"), spec.options.seed);
 }
 
 std::string progress_line(const problem& spec, const search_status& now, double seconds) {
-  std::string line = fmt::format("{}/{}{}", now.evaluations,
-                                 base::counted(spec.options.evaluations, "evaluation"), failed_text(now));
+  std::string line =
+      fmt::format("{}/{}{}", now.evaluations, base::counted(spec.options.evaluations, "evaluation"),
+                  failed_text(now));
   if (now.best.violation > 0)
     line += fmt::format(", constraints missed by {:.6g}", now.best.violation);
   else if (!now.best.x.empty())
@@ -50,8 +52,9 @@ std::string summary_text(const problem& spec, const search_status& end,
           : fmt::format("{} {}\n", spec.options.maximize ? "maximum" : "minimum", best.value);
   for (std::size_t at = 0; at < best.x.size(); ++at)
     text += fmt::format("  {} = {}\n", spec.space[at].name, spec.space[at].format(best.x[at]));
-  return text + fmt::format("{}{}, seed {}, stopped by {}\n", base::counted(end.evaluations, "evaluation"),
-                            failed_text(end), spec.options.seed, stopped_by);
+  return text + fmt::format("{}{}, seed {}, stopped by {}\n",
+                            base::counted(end.evaluations, "evaluation"), failed_text(end),
+                            spec.options.seed, stopped_by);
 }
 
 }  // namespace troupe::engines

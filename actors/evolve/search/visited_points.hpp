@@ -5,8 +5,8 @@
 #include <unordered_set>
 #include <vector>
 
-#include "actors/evolve/search/strategies/genome.hpp"
 #include "actors/evolve/search/state_reader.hpp"
+#include "actors/evolve/search/strategies/genome.hpp"
 
 namespace troupe::search {
 
@@ -31,9 +31,7 @@ class visited_points {
   /// Records a point, after moving it to a new one if it was known, nearby if possible.
   void visit_new(double* genes, island_stream& random);
 
-  void save(auto& archive) const {
-    archive(order_, cursor_);
-  }
+  void save(auto& archive) const { archive(order_, cursor_); }
 
   void load(state_reader& archive) {
     archive(order_, cursor_);

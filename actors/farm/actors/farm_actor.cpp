@@ -13,17 +13,17 @@
 #include <troupe/job_actor.hpp>
 #include <troupe/tasks.hpp>
 
+#include "actors/farm/actors/parameters.hpp"
+#include "actors/farm/actors/printer.hpp"
+#include "actors/farm/actors/protocol.hpp"
+#include "actors/farm/actors/spool.hpp"
+#include "actors/farm/actors/writer_thread.hpp"
+#include "actors/farm/commands/command_graph.hpp"
+#include "actors/farm/journal/recorder.hpp"
 #include "actors/job/plan/ordering.hpp"
 #include "actors/job/run/run_state.hpp"
-#include "actors/farm/commands/command_graph.hpp"
-#include "actors/farm/actors/writer_thread.hpp"
-#include "actors/farm/actors/printer.hpp"
-#include "actors/farm/journal/recorder.hpp"
-#include "actors/farm/actors/parameters.hpp"
 #include "actors/tasks/process/process.hpp"
-#include "actors/farm/actors/spool.hpp"
 #include "base/core/spelling.hpp"
-#include "actors/farm/actors/protocol.hpp"
 
 namespace troupe::farm {
 
@@ -40,9 +40,7 @@ struct attempt {
   double timeout = 0;
   bool journaled = false;
 
-  void serialize(auto& archive) {
-    archive(farm, position, run, shell, timeout, journaled);
-  }
+  void serialize(auto& archive) { archive(farm, position, run, shell, timeout, journaled); }
 };
 
 /// Empty if the farm did not let the command start, because it is taking a checkpoint.
@@ -61,15 +59,15 @@ attempt_result run_attempt(task_context& context, const attempt& wanted) {
   };
   if (wanted.journaled && !ask(starting_atom::value, wanted.position))
     return std::nullopt;
-  process::process_result result = process::run_process({.run = wanted.run,
-                                       .shell = wanted.shell,
-                                       .timeout = wanted.timeout,
-                                       .cancelled = [&] { return context.cancelled().load(); },
-                                       .overflow =
-                                           [&](process::output_piece piece) {
-                                             ask(output_atom::value, wanted.position,
-                                                 std::move(piece[0]), std::move(piece[1]));
-                                           }});
+  process::process_result result = process::run_process(
+      {.run = wanted.run,
+       .shell = wanted.shell,
+       .timeout = wanted.timeout,
+       .cancelled = [&] { return context.cancelled().load(); },
+       .overflow =
+           [&](process::output_piece piece) {
+             ask(output_atom::value, wanted.position, std::move(piece[0]), std::move(piece[1]));
+           }});
   // The journal must not take a command that the job ended for one that failed.
   if (context.cancelled())
     throw error{"the job was cancelled"};
@@ -101,27 +99,29 @@ class farm_actor : public job_actor {
   caf::message_handler start() override {
     working_ = hold();
     on_pause([this](const hold_token&) { pause(); }, [this] { go_on(); });
-    // The journal is all the state. The writer thread's copy of the writer holds the checkpoint back.
+    // The journal is all the state. The writer thread's copy of the writer holds the checkpoint
+    // back.
     on_save([this](const checkpoint_writer& out) {
       delegate_writing([this, out] { recorder_.sync(); });
     });
     scheduler_.emplace(*this, used("scheduler"));
     offload(priority::high, [this] { load(); }, [this] { begin(); });
-    return jobs::serve<farm_handle>([this](starting_atom, std::uint32_t position) {
-              if (!paused_)
-                recorder_.started(position);
-              return !paused_;
-            },
-            [this](output_atom, std::uint32_t position, std::string& output, std::string& errors) {
-              keep(active_.at(position), {std::move(output), std::move(errors)});
-              return true;
-            },
-            [this](printed_atom, std::uint32_t position) {
-              --printing_;
-              recorder_.settled(position, (*graph_)[position].result);
-              advance();
-            },
-            [this](jobs::tick_atom) { tick(); }, [this](closed_atom) { working_.reset(); });
+    return jobs::serve<farm_handle>(
+        [this](starting_atom, std::uint32_t position) {
+          if (!paused_)
+            recorder_.started(position);
+          return !paused_;
+        },
+        [this](output_atom, std::uint32_t position, std::string& output, std::string& errors) {
+          keep(active_.at(position), {std::move(output), std::move(errors)});
+          return true;
+        },
+        [this](printed_atom, std::uint32_t position) {
+          --printing_;
+          recorder_.settled(position, (*graph_)[position].result);
+          advance();
+        },
+        [this](jobs::tick_atom) { tick(); }, [this](closed_atom) { working_.reset(); });
   }
 
   /// Runs on the pool, before any handler has a reason to touch these members.
@@ -134,7 +134,7 @@ class farm_actor : public job_actor {
       past = recorder_.open(parameters().get<std::string>("journal"), resume, list_.commands);
     } else if (!options().checkpoint.empty()) {
       past = recorder_.open_in(options().checkpoint, name(), resume, resumed().has_value(),
-                             list_.commands);
+                               list_.commands);
     }
     for (const std::string& line : recorder_.warnings())
       warn(line);
@@ -186,8 +186,8 @@ class farm_actor : public job_actor {
 
   void try_command(std::uint32_t position) {
     const command& wanted = list_.commands[position];
-    scheduler_->submit(attempt_task()({caf::actor_cast<farm_handle>(address()), position, wanted.run, shell_,
-                                       wanted.timeout, recorder_.is_open()}),
+    scheduler_->submit(attempt_task()({caf::actor_cast<farm_handle>(address()), position,
+                                       wanted.run, shell_, wanted.timeout, recorder_.is_open()}),
                        {wanted.level, wanted.cores},
                        [this, position](const attempt_result& result) {
                          if (result)
@@ -299,7 +299,8 @@ class farm_actor : public job_actor {
             report("unterminated_output", true);
           printer_.conclude(list_, *graph_, now);
           if (const std::size_t failed = now.counts.failed; failed > 0 && is_awaited_) {
-            throw error{fmt::format("{} failed, so no actor starts after '{}'", base::counted(failed, "command"), name())};
+            throw error{fmt::format("{} failed, so no actor starts after '{}'",
+                                    base::counted(failed, "command"), name())};
           }
         },
         caf::make_message(closed_atom::value));

@@ -5,11 +5,11 @@
 
 #include <fmt/format.h>
 
-#include "actors/job/spec/parameters.hpp"
-#include "actors/job/spec/table_parameters.hpp"
 #include "actors/farm/commands/command_file.hpp"
 #include "actors/farm/commands/command_tables.hpp"
 #include "actors/farm/commands/sweep.hpp"
+#include "actors/job/spec/parameters.hpp"
+#include "actors/job/spec/table_parameters.hpp"
 
 namespace troupe::farm {
 

@@ -38,7 +38,8 @@ std::string summary_line(const farm_status& now) {
 }
 
 /// Empty for a command that neither failed nor was skipped.
-std::string failure_line(const command_list& list, const command_graph& results, std::size_t position) {
+std::string failure_line(const command_list& list, const command_graph& results,
+                         std::size_t position) {
   const command_graph::entry& entry = results[position];
   std::string cause;
   if (entry.now == command_graph::state::failed)
@@ -79,7 +80,8 @@ void printer::show_progress(const farm_status& now) {
   status_.show(progress_line(now), now.seconds, static_cast<double>(now.counts.settled()) / total);
 }
 
-void printer::conclude(const command_list& list, const command_graph& results, const farm_status& now) {
+void printer::conclude(const command_list& list, const command_graph& results,
+                       const farm_status& now) {
   for (std::size_t each = 0; each < list.commands.size(); ++each) {
     if (const std::string line = failure_line(list, results, each); !line.empty())
       write_line(line);

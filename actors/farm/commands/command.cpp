@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 namespace troupe::farm {
 
 std::string label(const command& shown) {

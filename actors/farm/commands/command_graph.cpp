@@ -13,7 +13,7 @@ std::uint32_t take_first(std::deque<std::uint32_t>& queue) {
 }  // namespace
 
 command_graph::command_graph(const std::vector<command>& commands, const std::vector<history>& past,
-               bool redo_failed)
+                             bool redo_failed)
     : commands_{commands}, entries_(commands.size()) {
   for (std::size_t each = 0; each < past.size(); ++each) {
     const auto& [result, lost] = past[each];

@@ -38,7 +38,8 @@ class command_graph {
   };
 
   /// `commands` has no cycle and outlives this. `past` is empty or has one item for each command.
-  command_graph(const std::vector<command>& commands, const std::vector<history>& past, bool redo_failed);
+  command_graph(const std::vector<command>& commands, const std::vector<history>& past,
+                bool redo_failed);
 
   /// The ready command of the highest priority that has waited longest. Suspects go one at a time,
   /// so that the one that kills its rank does not take another with it.

@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "actors/job/spec/parameters.hpp"
 #include "actors/farm/actors/parameters.hpp"
+#include "actors/job/spec/parameters.hpp"
 #include "base/core/spelling.hpp"
 
 namespace troupe::farm {

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "base/formats/bytes/byte_source.hpp"
 #include "actors/job/spec/parameters.hpp"
 #include "base/core/spelling.hpp"
+#include "base/formats/bytes/byte_source.hpp"
 
 namespace troupe::farm {
 

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
+
 #include "base/files/envelope.hpp"
 
 namespace troupe::farm {
@@ -20,7 +21,8 @@ namespace {
 static_assert(std::endian::native == std::endian::little,
               "records are stored as they lie in memory");
 
-constexpr base::envelope journal_format{"TROUPEJL", 1, "journal", "this file is not a farm's journal"};
+constexpr base::envelope journal_format{"TROUPEJL", 1, "journal",
+                                        "this file is not a farm's journal"};
 
 command_key key_of(const command& known, std::uint64_t equal_ones_before) {
   const std::string text = known.name + '\0' + known.run;
@@ -48,7 +50,8 @@ struct journal::record {
 
   [[nodiscard]] std::uint64_t checksum_at(std::uint64_t position) const {
     static_assert(sizeof(record) == 32);
-    return base::checksum({reinterpret_cast<const char*>(this), offsetof(record, checksum)}, position);
+    return base::checksum({reinterpret_cast<const char*>(this), offsetof(record, checksum)},
+                          position);
   }
 };
 
@@ -137,7 +140,8 @@ void journal::read_records() {
   }
   if (!torn)
     return;
-  if (ftruncate(file_.get(), static_cast<off_t>(header.size() + records_ * sizeof(record))) != 0)
+  if (ftruncate(file_.get(), static_cast<off_t>(journal_format.size + records_ * sizeof(record))) !=
+      0)
     throw error{base::describe_errno(path_, "drop the torn last record")};
   warnings_.push_back(fmt::format("{}: the last record was torn, and is dropped", path_));
 }

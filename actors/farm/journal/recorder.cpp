@@ -19,7 +19,7 @@ std::string retired_name(const std::string& path) {
 }  // namespace
 
 std::vector<history> recorder::open(const std::string& path, bool resume,
-                                  const std::vector<command>& commands) {
+                                    const std::vector<command>& commands) {
   journal& opened = journal_.emplace(path, resume);
   warnings_ = opened.warnings();
   keys_ = keys_of(commands);
@@ -38,8 +38,8 @@ std::vector<history> recorder::open(const std::string& path, bool resume,
 }
 
 std::vector<history> recorder::open_in(const std::string& folder, const std::string& actor,
-                                     bool resume, bool saved,
-                                     const std::vector<command>& commands) {
+                                       bool resume, bool saved,
+                                       const std::vector<command>& commands) {
   path_in_folder_ = fmt::format("{}/{}{}", folder, actor, jobs::checkpoint_folder::journal_suffix);
   // A retired journal is still there only if its job did not complete after all.
   const std::string retired = retired_name(path_in_folder_);

@@ -6,8 +6,8 @@
 #include "actors/job/checkpoint/part.hpp"
 #include "actors/job/run/collectives.hpp"
 #include "actors/job/run/deadlock_detector.hpp"
-#include "base/trace/trace.hpp"
 #include "actors/job/run/protocol.hpp"
+#include "base/trace/trace.hpp"
 
 namespace troupe::jobs {
 

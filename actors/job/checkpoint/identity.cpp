@@ -10,8 +10,8 @@
 #include "actors/job/plan/file_clashes.hpp"
 #include "actors/job/spec/parameters.hpp"
 #include "actors/job/spec/toml_text.hpp"
-#include "base/files/file.hpp"
 #include "base/files/envelope.hpp"
+#include "base/files/file.hpp"
 
 namespace troupe::jobs {
 

@@ -18,9 +18,7 @@ struct input_identity {
   std::int64_t modified = 0;              ///< In nanoseconds since 1970.
   std::optional<std::uint64_t> checksum;  ///< Missing if the checkpoint came before it was ready.
 
-  void serialize(auto& archive) {
-    archive(path, size, modified, checksum);
-  }
+  void serialize(auto& archive) { archive(path, size, modified, checksum); }
 };
 
 /// All that decides a job's result, and so must be the same when it resumes.
@@ -28,9 +26,7 @@ struct job_identity {
   std::map<std::string, std::string> settings;  ///< As TOML values, by dotted key.
   std::vector<input_identity> inputs;
 
-  void serialize(auto& archive) {
-    archive(settings, inputs);
-  }
+  void serialize(auto& archive) { archive(settings, inputs); }
 };
 
 /// Works out a job's identity. Large inputs are read in the background, while the job runs.

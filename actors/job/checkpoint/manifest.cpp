@@ -1,14 +1,15 @@
 #include "actors/job/checkpoint/manifest.hpp"
 
-
 #include <troupe/wire.hpp>
+
 #include "base/files/envelope.hpp"
 
 namespace troupe::jobs {
 
 namespace {
 
-constexpr base::envelope manifest_format{"TROUPECK", 1, "checkpoint", "this is not a checkpoint of Troupe"};
+constexpr base::envelope manifest_format{"TROUPECK", 1, "checkpoint",
+                                         "this is not a checkpoint of Troupe"};
 
 }  // namespace
 

@@ -18,9 +18,7 @@ struct section {
   std::vector<std::uint64_t> sizes;
   std::uint64_t checksum = 0;
 
-  void serialize(auto& archive) {
-    archive(file, offset, sizes, checksum);
-  }
+  void serialize(auto& archive) { archive(file, offset, sizes, checksum); }
 };
 
 using section_index = std::map<std::string, section>;
@@ -36,9 +34,7 @@ struct manifest {
   /// Throws `input_error`, which names `path`.
   static manifest decode(std::span<const std::byte> bytes, const std::string& path);
 
-  void serialize(auto& archive) {
-    archive(serial, identity, actors);
-  }
+  void serialize(auto& archive) { archive(serial, identity, actors); }
 };
 
 }  // namespace troupe::jobs

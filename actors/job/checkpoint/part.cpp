@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "base/files/file.hpp"
 #include "base/files/envelope.hpp"
+#include "base/files/file.hpp"
 
 namespace troupe {
 

@@ -21,9 +21,7 @@ struct rank_summary {
   std::uint64_t tasks = 0;
   std::uint64_t dropped = 0;
 
-  void serialize(auto& archive) {
-    archive(threads, busy, peers, curves, tasks, dropped);
-  }
+  void serialize(auto& archive) { archive(threads, busy, peers, curves, tasks, dropped); }
 };
 
 /// The summaries of all ranks, with neighbours in at most 32 groups. So neither rank 0's memory nor

@@ -5,9 +5,9 @@
 
 #include <fmt/format.h>
 
-#include "actors/job/spec/parameters.hpp"
 #include "actors/job/report/charts.hpp"
 #include "actors/job/report/text.hpp"
+#include "actors/job/spec/parameters.hpp"
 #include "actors/job/spec/toml_text.hpp"
 
 namespace troupe::report {

@@ -15,7 +15,7 @@ template <class T>
 std::vector<T> gather_or_fail(runtime& host, const T& mine) {
   cluster::local_rank& here = cluster::local_rank::of(host);
   std::vector<T> all;
-  for (auto& [failed, theirs] : host.all_gather(std::pair{node.interrupted().load(), mine})) {
+  for (auto& [failed, theirs] : host.all_gather(std::pair{here.interrupted().load(), mine})) {
     if (failed) {
       here.wait([&] { return here.interrupted().load(); });
       throw error{"the job has failed"};

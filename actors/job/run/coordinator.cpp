@@ -70,7 +70,8 @@ void coordinator::wait_for_event(bool only_for_the_end, bool ticking) {
     return run_.unfinished == 0 || here.interrupted() ||
            order_.holding_up().size() < last_holding_up_.size();
   };
-  while (!here.wait(is_over, must_poll ? poll_interval : between_ticks) && clock::now() < next_exchange) {
+  while (!here.wait(is_over, must_poll ? poll_interval : between_ticks) &&
+         clock::now() < next_exchange) {
     const rank_status mine = local_status();
     if (!only_for_the_end && (mine.checkpoint_due || mine.stopping()))
       return;

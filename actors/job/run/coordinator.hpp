@@ -5,8 +5,8 @@
 
 #include "actors/job/checkpoint/checkpointer.hpp"
 #include "actors/job/checkpoint/interval.hpp"
-#include "actors/job/run/starter.hpp"
 #include "actors/job/run/deadlock_detector.hpp"
+#include "actors/job/run/starter.hpp"
 
 namespace troupe::jobs {
 

@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 
 #include "actors/job/run/collectives.hpp"
-#include "base/core/spelling.hpp"
 #include "actors/job/run/protocol.hpp"
+#include "base/core/spelling.hpp"
 
 namespace troupe::jobs {
 

@@ -19,9 +19,7 @@ class deadlock_detector {
     cluster::activity activity;
     double seconds = 0;  ///< Since its last reading.
 
-    void serialize(auto& archive) {
-      archive(activity, seconds);
-    }
+    void serialize(auto& archive) { archive(activity, seconds); }
   };
 
   /// `actors` are this rank's instances, by their positions in the plan.

@@ -6,9 +6,9 @@
 
 #include <troupe/job_actor.hpp>
 
+#include "actors/job/report/observer.hpp"
 #include "actors/job/run/collectives.hpp"
 #include "actors/job/run/coordinator.hpp"
-#include "actors/job/report/observer.hpp"
 #include "cluster/protocol/local_rank.hpp"
 
 namespace troupe {

@@ -4,8 +4,8 @@
 #include <set>
 #include <vector>
 
-#include "actors/job/run/run_state.hpp"
 #include "actors/job/run/protocol.hpp"
+#include "actors/job/run/run_state.hpp"
 
 namespace troupe::jobs {
 

@@ -3,10 +3,10 @@
 #include <caf/send.hpp>
 #include <fmt/format.h>
 
-#include "base/core/spelling.hpp"
-#include "cluster/protocol/local_rank.hpp"
-#include "cluster/caf/actor_access.hpp"
 #include "actors/job/spec/parameters.hpp"
+#include "base/core/spelling.hpp"
+#include "cluster/caf/actor_access.hpp"
+#include "cluster/protocol/local_rank.hpp"
 
 namespace troupe {
 
@@ -19,7 +19,8 @@ std::size_t index_of(const std::vector<port>& ports, std::string_view name,
                      std::optional<std::type_index> record = {}) {
   const auto found = std::ranges::find(ports, name, &port::name);
   if (found == ports.end()) {
-    throw error{fmt::format("its kind has no port '{}'{}", name, base::suggest(name, jobs::names_of(ports)))};
+    throw error{fmt::format("its kind has no port '{}'{}", name,
+                            base::suggest(name, jobs::names_of(ports)))};
   }
   if (record && *record != found->record)
     throw error{fmt::format("port '{}' carries {}, not this type", name, found->record_name)};

@@ -5,8 +5,8 @@
 #include <troupe/job_actor.hpp>
 #include <troupe/outlet.hpp>
 
-#include "actors/job/run/run_state.hpp"
 #include "actors/job/run/protocol.hpp"
+#include "actors/job/run/run_state.hpp"
 
 namespace troupe {
 

@@ -2,8 +2,8 @@
 
 #include <troupe/job.hpp>
 
-#include "actors/job/spec/parameters.hpp"
 #include "actors/job/plan/plan.hpp"
+#include "actors/job/spec/parameters.hpp"
 #include "base/core/spelling.hpp"
 
 namespace troupe {

@@ -10,8 +10,8 @@
 #include "actors/job/spec/parameters.hpp"
 #include "actors/job/spec/registry.hpp"
 #include "actors/job/spec/toml_text.hpp"
-#include "base/files/file.hpp"
 #include "base/core/spelling.hpp"
+#include "base/files/file.hpp"
 
 namespace troupe {
 

@@ -104,7 +104,8 @@ std::vector<parameter> job_parameters() {
 }
 
 void apply_table(job_options& options, value::table given) {
-  const auto* digits = given.contains("seed") ? std::get_if<std::string>(&given["seed"].data) : nullptr;
+  const auto* digits =
+      given.contains("seed") ? std::get_if<std::string>(&given["seed"].data) : nullptr;
   if (const auto seed = digits ? base::parse_number<std::uint64_t>(*digits) : std::nullopt) {
     options.seed = *seed;
     given.erase("seed");

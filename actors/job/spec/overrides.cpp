@@ -108,7 +108,8 @@ void apply_overrides(job& target, const std::vector<std::string>& overrides, pla
     const std::vector<parameter> declared = job_parameters();
     const parameter* const option = find_named(declared, each.key[1]);
     value::table keys;
-    assign(keys, std::span{each.key}.subspan(1), each.parsed(option != nullptr && is_path(*option)));
+    assign(keys, std::span{each.key}.subspan(1),
+           each.parsed(option != nullptr && is_path(*option)));
     if (each.key[0] == "job")
       apply_table(target.options, keys);
     else

@@ -8,6 +8,7 @@
 
 #include <troupe/kind.hpp>
 #include <troupe/settings.hpp>
+
 #include "base/core/spelling.hpp"
 
 namespace troupe::jobs {

@@ -10,20 +10,20 @@
 #include <troupe/records.hpp>
 
 #include "actors/job/spec/parameters.hpp"
-#include "actors/learn/training/batch_flow.hpp"
 #include "actors/learn/actors/broker_parameters.hpp"
-#include "actors/learn/training/delay_ring.hpp"
 #include "actors/learn/actors/kinds.hpp"
-#include "actors/learn/model/model_table.hpp"
 #include "actors/learn/actors/parameters.hpp"
-#include "actors/learn/training/pass_tracker.hpp"
 #include "actors/learn/actors/protocol.hpp"
+#include "actors/learn/actors/training_state.hpp"
+#include "actors/learn/model/model_table.hpp"
 #include "actors/learn/model/readable_model.hpp"
+#include "actors/learn/training/batch_flow.hpp"
+#include "actors/learn/training/delay_ring.hpp"
+#include "actors/learn/training/pass_tracker.hpp"
 #include "actors/learn/training/score_keeper.hpp"
 #include "actors/learn/training/scored_examples.hpp"
 #include "actors/learn/training/shard.hpp"
 #include "actors/learn/training/training_outputs.hpp"
-#include "actors/learn/actors/training_state.hpp"
 
 namespace troupe::learn {
 
@@ -39,8 +39,8 @@ class broker_actor : public job_actor {
   caf::message_handler start() override {
     running_ = hold();
     learners_ = jobs::typed<learner_handle>(used("learner"));
-    on_batch<formats::example_batch>("examples",
-                                [this](formats::example_batch batch) { accept(std::move(batch)); });
+    on_batch<formats::example_batch>(
+        "examples", [this](formats::example_batch batch) { accept(std::move(batch)); });
     on_room([this] { allow_blocks(); });
     const auto pause = [this](hold_token token) {
       paused_ = true;
@@ -380,14 +380,17 @@ class broker_actor : public job_actor {
   }
   [[nodiscard]] bool wants_raw() const { return wants("raw_predictions"); }
   [[nodiscard]] bool has_passes() const { return parameters().get<std::uint64_t>("passes") > 1; }
-  [[nodiscard]] std::vector<reader_handle> readers() const { return jobs::typed<reader_handle>(sources("examples")); }
+  [[nodiscard]] std::vector<reader_handle> readers() const {
+    return jobs::typed<reader_handle>(sources("examples"));
+  }
   [[nodiscard]] reader_handle dealer() const { return readers().front(); }
   [[nodiscard]] const learner_handle& learner_of(std::uint32_t part) const {
     return learners_[part % learners_.size()];
   }
 
   hold_token running_;
-  std::vector<learner_handle> learners_;  // Those with parts, once the first has described the model.
+  std::vector<learner_handle>
+      learners_;  // Those with parts, once the first has described the model.
   std::size_t described_ = 0;
   model_description model_;
   model_settings settings_;

@@ -2,8 +2,8 @@
 
 #include <troupe/kind.hpp>
 
-#include "actors/learn/training/pass_tracker.hpp"
 #include "actors/learn/model/settings.hpp"
+#include "actors/learn/training/pass_tracker.hpp"
 
 namespace troupe::learn {
 

@@ -9,9 +9,9 @@
 #include "actors/job/spec/parameters.hpp"
 #include "actors/learn/actors/broker_parameters.hpp"
 #include "actors/learn/actors/kinds.hpp"
-#include "actors/learn/model/model_table.hpp"
 #include "actors/learn/actors/parameters.hpp"
 #include "actors/learn/actors/parsed_data.hpp"
+#include "actors/learn/model/model_table.hpp"
 #include "actors/learn/training/pass_tracker.hpp"
 #include "actors/learn/training/score_keeper.hpp"
 #include "base/core/spelling.hpp"
@@ -141,7 +141,7 @@ void check_data(const settings& fixed) {
   }
 }
 
-void check(const settings& fixed, const std::vector<variable>& variables) {
+void check_trial(const settings& fixed, const std::vector<variable>& variables) {
   check_data(fixed);
   std::vector<double> base;
   for (const variable& varied : variables) {
@@ -234,7 +234,7 @@ task_kind holdout_task() {
       .name = "learn.holdout",
       .help = "Trains the linear model with a candidate's settings; the holdout loss is the score",
       .parameters = task_parameters(),
-      .check = check,
+      .check = check_trial,
       .prepare = prepare};
 }
 

@@ -1,8 +1,8 @@
+#include "actors/learn/actors/kinds.hpp"
+
 #include <mutex>
 
 #include <troupe/learning.hpp>
-
-#include "actors/learn/actors/kinds.hpp"
 
 namespace troupe {
 

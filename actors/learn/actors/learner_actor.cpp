@@ -8,13 +8,13 @@
 #include <troupe/job_actor.hpp>
 
 #include "actors/job/spec/parameters.hpp"
-#include "actors/learn/training/averaging.hpp"
 #include "actors/learn/actors/kinds.hpp"
-#include "actors/learn/model/model_table.hpp"
 #include "actors/learn/actors/parameters.hpp"
 #include "actors/learn/actors/protocol.hpp"
-#include "actors/learn/training/shard.hpp"
 #include "actors/learn/actors/training_state.hpp"
+#include "actors/learn/model/model_table.hpp"
+#include "actors/learn/training/averaging.hpp"
+#include "actors/learn/training/shard.hpp"
 
 TROUPE_MESSAGE(troupe::learn::prediction_range);
 TROUPE_MESSAGE(troupe::shared_array<troupe::learn::weighted_slot>);

@@ -77,7 +77,7 @@ std::vector<parameter> reader_parameters() {
 
 formats::input_options options_from(const settings& given) {
   formats::input_options options{.paths = given.get<std::vector<std::string>>("data"),
-                            .encoding = jobs::text_or_empty(given, "encoding")};
+                                 .encoding = jobs::text_or_empty(given, "encoding")};
   const std::string format = jobs::text_or_empty(given, "format");
   if (!format.empty())
     options.tables = format != "vw";

@@ -6,8 +6,8 @@
 
 #include <troupe/kind.hpp>
 
-#include "base/formats/vw/input_files.hpp"
 #include "actors/learn/model/settings.hpp"
+#include "base/formats/vw/input_files.hpp"
 
 namespace troupe::learn {
 

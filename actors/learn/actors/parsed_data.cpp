@@ -4,8 +4,8 @@
 
 #include <fmt/format.h>
 
-#include "actors/learn/model/model_table.hpp"
 #include "actors/learn/actors/parameters.hpp"
+#include "actors/learn/model/model_table.hpp"
 #include "actors/learn/training/score_keeper.hpp"
 
 namespace troupe::learn {

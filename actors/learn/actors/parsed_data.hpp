@@ -8,9 +8,9 @@
 
 #include <troupe/settings.hpp>
 
+#include "actors/learn/model/settings.hpp"
 #include "base/formats/vw/example_batch.hpp"
 #include "base/formats/vw/table_binder.hpp"
-#include "actors/learn/model/settings.hpp"
 
 namespace troupe::learn {
 

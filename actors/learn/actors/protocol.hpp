@@ -25,8 +25,8 @@ namespace troupe::learn {
 inline constexpr const char* learner_protocol = "learn.model";
 
 inline port examples_port() {
-  port examples =
-      port_of<formats::example_batch>("examples", "examples", "Hashed examples, in numbered batches");
+  port examples = port_of<formats::example_batch>("examples", "examples",
+                                                  "Hashed examples, in numbered batches");
   examples.needs_reader = true;
   return examples;
 }
@@ -38,9 +38,7 @@ struct reading_order {
   bool keep_names = false;
   formats::input_position start;  ///< Where a resumed job's first pass goes on.
 
-  void serialize(auto& archive) {
-    archive(chosen, tables, several_passes, keep_names, start);
-  }
+  void serialize(auto& archive) { archive(chosen, tables, several_passes, keep_names, start); }
 };
 
 struct reading_plan {
@@ -54,9 +52,7 @@ struct reading_plan {
 struct input_description {
   std::string name;  ///< What a heading calls all the files together.
 
-  void serialize(auto& archive) {
-    archive(name);
-  }
+  void serialize(auto& archive) { archive(name); }
 };
 
 /// Where the user wants the model. A path is empty if that form is not wanted.
@@ -67,9 +63,7 @@ struct model_paths {
 
   [[nodiscard]] bool any() const { return !(binary.empty() && readable.empty() && named.empty()); }
 
-  void serialize(auto& archive) {
-    archive(binary, readable, named);
-  }
+  void serialize(auto& archive) { archive(binary, readable, named); }
 };
 
 struct model_description {
@@ -80,9 +74,7 @@ struct model_description {
   model_paths paths;
   formats::table_expectations tables;
 
-  void serialize(auto& archive) {
-    archive(chosen, saved_state, training, parts, paths, tables);
-  }
+  void serialize(auto& archive) { archive(chosen, saved_state, training, parts, paths, tables); }
 };
 
 struct replica_results {
@@ -90,18 +82,14 @@ struct replica_results {
   std::uint64_t block = 0;
   batch_results results;
 
-  void serialize(auto& archive) {
-    archive(replica, block, results);
-  }
+  void serialize(auto& archive) { archive(replica, block, results); }
 };
 
 struct slot_range {
   shared_array<stored_slot> used;
   std::uint64_t end = 0;  ///< The first slot that it does not cover.
 
-  void serialize(auto& archive) {
-    archive(used, end);
-  }
+  void serialize(auto& archive) { archive(used, end); }
 };
 
 using allow_atom = caf::atom_constant<caf::atom("allow")>;

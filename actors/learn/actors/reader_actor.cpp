@@ -10,13 +10,13 @@
 
 #include <troupe/job_actor.hpp>
 
-#include "base/formats/vw/batch_cache.hpp"
-#include "base/formats/vw/input_files.hpp"
 #include "actors/job/spec/parameters.hpp"
 #include "actors/learn/actors/kinds.hpp"
 #include "actors/learn/actors/parameters.hpp"
 #include "actors/learn/actors/protocol.hpp"
 #include "base/core/spelling.hpp"
+#include "base/formats/vw/batch_cache.hpp"
+#include "base/formats/vw/input_files.hpp"
 
 namespace troupe::learn {
 
@@ -63,13 +63,14 @@ class reader_actor : public job_actor {
           replays_.emplace_back(number, original);
           replay();
         },
-        [this](rewind_atom) { rewind(); },
-        [this](finish_atom) { finish(); },
+        [this](rewind_atom) { rewind(); }, [this](finish_atom) { finish(); },
         [this](leave_atom) { reading_.reset(); });
   }
 
  private:
-  [[nodiscard]] std::vector<reader_handle> readers() const { return jobs::typed<reader_handle>(peers()); }
+  [[nodiscard]] std::vector<reader_handle> readers() const {
+    return jobs::typed<reader_handle>(peers());
+  }
 
   void start_parsing(const reading_plan& plan) {
     settings_ = model_settings::from(plan.order.chosen).for_parser();
@@ -82,7 +83,8 @@ class reader_actor : public job_actor {
         open_shared(file);
     }
     if (plan.cached) {
-      cache_ = std::make_unique<formats::batch_cache>(jobs::text_or_empty(parameters(), "cache_folder"));
+      cache_ =
+          std::make_unique<formats::batch_cache>(jobs::text_or_empty(parameters(), "cache_folder"));
     }
     // One more than the threads, so that none waits for the dealer's answer.
     for (unsigned i = 0; i <= host().workers().size(); ++i)

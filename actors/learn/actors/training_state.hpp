@@ -12,13 +12,13 @@
 
 #include <troupe/checkpoint.hpp>
 
-#include "base/formats/vw/input_position.hpp"
-#include "base/formats/vw/table_binder.hpp"
+#include "actors/learn/model/readable_model.hpp"
 #include "actors/learn/training/delay_ring.hpp"
 #include "actors/learn/training/pass_tracker.hpp"
-#include "actors/learn/model/readable_model.hpp"
 #include "actors/learn/training/score_keeper.hpp"
 #include "actors/learn/training/shard.hpp"
+#include "base/formats/vw/input_position.hpp"
+#include "base/formats/vw/table_binder.hpp"
 
 namespace troupe::learn {
 
@@ -28,9 +28,7 @@ struct training_progress {
   std::chrono::nanoseconds elapsed{};
   bool concluded = false;  ///< The last pass is over, and the outputs are complete.
 
-  void serialize(auto& archive) {
-    archive(position, listed, elapsed, concluded);
-  }
+  void serialize(auto& archive) { archive(position, listed, elapsed, concluded); }
 };
 
 /// The rest of a broker's state. The settings decide which of these exist.

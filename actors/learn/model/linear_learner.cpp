@@ -53,7 +53,8 @@ void linear_learner::update(running_sums& sums, const step_request& request, For
     fold_penalties();
 }
 
-batch_results linear_learner::process(const formats::example_batch& batch, bool train, bool wants_raw) {
+batch_results linear_learner::process(const formats::example_batch& batch, bool train,
+                                      bool wants_raw) {
   const std::size_t scores = settings_.kept_scores(wants_raw);
   batch_results results{shared_array<outcome>{batch.size()},
                         shared_array<float>{batch.size() * scores}};

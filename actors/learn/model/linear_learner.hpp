@@ -6,11 +6,11 @@
 
 #include <troupe/buffer.hpp>
 
-#include "base/formats/vw/example_batch.hpp"
 #include "actors/learn/model/interactions.hpp"
 #include "actors/learn/model/settings.hpp"
 #include "actors/learn/model/update.hpp"
 #include "actors/learn/model/weights.hpp"
+#include "base/formats/vw/example_batch.hpp"
 
 namespace troupe::learn {
 
@@ -28,9 +28,7 @@ struct batch_results {
   /// before clipping, and those of classes are from after it.
   shared_array<float> raw;
 
-  void serialize(auto& archive) {
-    archive(outcomes, raw);
-  }
+  void serialize(auto& archive) { archive(outcomes, raw); }
 };
 
 /// A linear model that learns one example at a time. One thread at a time may use it.

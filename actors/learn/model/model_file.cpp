@@ -17,7 +17,9 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little && sizeof(stored_slot) == 16);
 
-constexpr base::envelope model_format{"TROUPEMD", 2, "model file", "this is not a Troupe model file; models saved by Vowpal Wabbit cannot be read"};
+constexpr base::envelope model_format{
+    "TROUPEMD", 2, "model file",
+    "this is not a Troupe model file; models saved by Vowpal Wabbit cannot be read"};
 constexpr std::size_t slots_per_chunk = std::size_t{1} << 16;
 constexpr std::size_t largest_payload = std::size_t{1} << 24;
 constexpr std::string_view altered = "the model file is damaged or was altered";

@@ -41,7 +41,7 @@ setting_list as_lines(const std::optional<formats::table_schema>& table) {
 }
 
 std::optional<formats::table_schema> schema_from(const setting_list& lines,
-                                            const model_settings& chosen) {
+                                                 const model_settings& chosen) {
   if (lines.empty())
     return std::nullopt;
   formats::table_schema table;
@@ -71,7 +71,8 @@ formats::feature_selection selection_in(const setting_list& given) {
   return words;
 }
 
-setting_list without_selectors(setting_list given, const std::optional<formats::table_schema>& table) {
+setting_list without_selectors(setting_list given,
+                               const std::optional<formats::table_schema>& table) {
   std::erase_if(given, [&](const auto& entry) {
     return table && (entry.first == "ignore" || entry.first == "keep") &&
            std::ranges::count(table->selectors, entry.second) > 0;

@@ -4,8 +4,8 @@
 
 #include <optional>
 
-#include "base/formats/vw/table_binder.hpp"
 #include "actors/learn/model/settings.hpp"
+#include "base/formats/vw/table_binder.hpp"
 
 namespace troupe::learn {
 
@@ -14,12 +14,13 @@ setting_list as_lines(const std::optional<formats::table_schema>& table);
 
 /// Throws `input_error` if the lines are no schema for a model with these settings.
 std::optional<formats::table_schema> schema_from(const setting_list& lines,
-                                            const model_settings& chosen);
+                                                 const model_settings& chosen);
 
 formats::feature_selection selection_in(const setting_list& given);
 
 /// `given` without the values of `ignore` and `keep` that name the table's columns.
-setting_list without_selectors(setting_list given, const std::optional<formats::table_schema>& table);
+setting_list without_selectors(setting_list given,
+                               const std::optional<formats::table_schema>& table);
 
 /// The settings of a new model, with only the groups that are left of `selection` once the table
 /// has taken the names of its columns.

@@ -8,10 +8,10 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "base/formats/vw/example_batch.hpp"
 #include "actors/learn/model/interactions.hpp"
 #include "actors/learn/model/model_file.hpp"
 #include "actors/learn/model/settings.hpp"
+#include "base/formats/vw/example_batch.hpp"
 
 namespace troupe::learn {
 

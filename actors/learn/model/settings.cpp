@@ -13,8 +13,8 @@
 
 #include <troupe/error.hpp>
 
-#include "base/formats/vw/ngrams.hpp"
 #include "base/core/spelling.hpp"
+#include "base/formats/vw/ngrams.hpp"
 
 namespace troupe::learn {
 

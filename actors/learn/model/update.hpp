@@ -17,9 +17,7 @@ struct running_sums {
   double norm_sum = 0;     ///< The weighted sum of the examples' `rate_sums::norm`.
   double norm_weight = 0;  ///< The importance in `norm_sum`.
 
-  void serialize(auto& archive) {
-    archive(time, norm_sum, norm_weight);
-  }
+  void serialize(auto& archive) { archive(time, norm_sum, norm_weight); }
 };
 
 inline running_sums initial_sums(const model_settings& chosen) {
@@ -54,9 +52,7 @@ struct prediction_range {
     return std::clamp(score, static_cast<float>(lowest), static_cast<float>(highest));
   }
 
-  void serialize(auto& archive) {
-    archive(lowest, highest);
-  }
+  void serialize(auto& archive) { archive(lowest, highest); }
 };
 
 /// The rate of the first pass.
@@ -102,8 +98,8 @@ inline double rate_power(double base, double exponent) {
 }
 
 /// Learns from one example, and counts it in `sums.time`. `for_each_piece(visit)` must call
-/// `visit(formats::feature_span)` with all of its features, and may be called twice. Returns the step
-/// that `weights::apply` was given, or 0. Without `pending`, `l1` and `l2` are not applied.
+/// `visit(formats::feature_span)` with all of its features, and may be called twice. Returns the
+/// step that `weights::apply` was given, or 0. Without `pending`, `l1` and `l2` are not applied.
 template <class ForEachPiece>
 float take_step(const model_settings& chosen, weights& table, running_sums& sums,
                 const step_request& request, ForEachPiece for_each_piece,
@@ -117,7 +113,9 @@ float take_step(const model_settings& chosen, weights& table, running_sums& sums
   const double slope = loss.slope();
   const auto squared_gradient = static_cast<float>(importance * slope * slope);
   rate_sums seen;
-  const auto adapt = [&](formats::feature_span piece) { table.adapt(piece, squared_gradient, seen); };
+  const auto adapt = [&](formats::feature_span piece) {
+    table.adapt(piece, squared_gradient, seen);
+  };
   for_each_piece(adapt);
 
   double factor = 1;

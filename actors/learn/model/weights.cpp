@@ -12,8 +12,8 @@
 
 #include <troupe/error.hpp>
 
-#include "base/system/pages.hpp"
 #include "base/core/resources.hpp"
+#include "base/system/pages.hpp"
 
 namespace troupe::learn {
 
@@ -148,7 +148,8 @@ void weights::adapt(formats::feature_span features, float squared_gradient, rate
     adapt_general(features, squared_gradient, sums);
 }
 
-void weights::adapt_default(formats::feature_span features, float squared_gradient, rate_sums& sums) {
+void weights::adapt_default(formats::feature_span features, float squared_gradient,
+                            rate_sums& sums) {
   slot* const table = slots_;
   const std::uint32_t mask = mask_;
   const float start = std::max(initial_t_, least_square);
@@ -204,7 +205,8 @@ void weights::adapt_default(formats::feature_span features, float squared_gradie
   sums.norm += total(norms) + norm;
 }
 
-void weights::adapt_general(formats::feature_span features, float squared_gradient, rate_sums& sums) {
+void weights::adapt_general(formats::feature_span features, float squared_gradient,
+                            rate_sums& sums) {
   const float start = std::max(initial_t_, least_square);
   rate_sums local = sums;
   for (std::size_t i = 0; i < features.size; ++i) {

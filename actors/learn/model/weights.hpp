@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <span>
 
-#include "base/formats/vw/example_batch.hpp"
 #include "actors/learn/model/settings.hpp"
+#include "base/formats/vw/example_batch.hpp"
 
 namespace troupe::learn {
 
@@ -54,7 +54,8 @@ class weights {
 
   /// Adds an inner product to each of `scores`, with every weight `truncated` by `gravity`. Score
   /// c uses the slots `(id << shift) + c`.
-  void add_dots(formats::feature_span features, int shift, float gravity, std::span<float> scores) const;
+  void add_dots(formats::feature_span features, int shift, float gravity,
+                std::span<float> scores) const;
 
   /// Records the gradient and the scales, and leaves each feature's rate in its slot.
   void adapt(formats::feature_span features, float squared_gradient, rate_sums& sums);

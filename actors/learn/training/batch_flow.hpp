@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/formats/bytes/text_blocks.hpp"
 #include "actors/learn/training/averaging.hpp"
+#include "base/formats/bytes/text_blocks.hpp"
 
 namespace troupe::learn {
 
@@ -46,7 +46,7 @@ class batch_flow {
 
   /// Shares out the latest flight, whose first example has the number `first` in its pass.
   std::vector<std::pair<std::uint32_t, formats::example_batch>> share_out(std::uint64_t first,
-                                                                     std::uint32_t replicas) {
+                                                                          std::uint32_t replicas) {
     flight& latest = flights_.back();
     const std::size_t size = latest.batch.size();
     latest.awaited = deal_examples(first, size, replicas);

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "actors/learn/model/linear_learner.hpp"
-#include "actors/learn/training/ring_messages.hpp"
 #include "actors/learn/model/update.hpp"
+#include "actors/learn/training/ring_messages.hpp"
 
 namespace troupe::learn {
 

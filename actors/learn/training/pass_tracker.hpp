@@ -64,9 +64,7 @@ class pass_tracker {
     return finished_ < rules_.passes && setbacks_ < rules_.longest_wait;
   }
 
-  void serialize(auto& archive) {
-    archive(examples_, blanks_, finished_, setbacks_, best_);
-  }
+  void serialize(auto& archive) { archive(examples_, blanks_, finished_, setbacks_, best_); }
 
  private:
   rules rules_;

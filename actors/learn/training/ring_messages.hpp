@@ -14,18 +14,14 @@ struct shard_predictions {
   shared_array<float> predictions;
   shared_array<std::uint64_t> features;  ///< Of each whole example. Only shard 0 sends them.
 
-  void serialize(auto& archive) {
-    archive(shard, predictions, features);
-  }
+  void serialize(auto& archive) { archive(shard, predictions, features); }
 };
 
 struct ring_feedback {
   shared_array<float> predictions;  ///< The global ones.
   shared_array<float> gains;  ///< For backprop: each example's factors for the shards' importance.
 
-  void serialize(auto& archive) {
-    archive(predictions, gains);
-  }
+  void serialize(auto& archive) { archive(predictions, gains); }
 };
 
 }  // namespace troupe::learn

@@ -176,7 +176,8 @@ loss_sums score_keeper::losses(const formats::example_record& header, const outc
   return {header.importance * loss, header.importance * log_loss, header.importance};
 }
 
-void score_keeper::count(const formats::example_record& header, const outcome& result, bool held_out) {
+void score_keeper::count(const formats::example_record& header, const outcome& result,
+                         bool held_out) {
   diverged_ += result.diverged ? 1 : 0;
   if (header.labelled()) {
     ++labelled_;
@@ -232,7 +233,8 @@ std::optional<double> score_keeper::end_pass() {
   return ended.mean();
 }
 
-std::string score_keeper::progress_row(const formats::example_record& header, const outcome& result) {
+std::string score_keeper::progress_row(const formats::example_record& header,
+                                       const outcome& result) {
   // The training loss means little once the examples have been seen before.
   tally& shown = best_pass_ ? held_out_ : trained_;
   next_row_ = 2 * weight_;

@@ -9,8 +9,8 @@
 
 #include <troupe/error.hpp>
 
-#include "base/formats/vw/example_batch.hpp"
 #include "actors/learn/model/linear_learner.hpp"
+#include "base/formats/vw/example_batch.hpp"
 
 namespace troupe::learn {
 
@@ -73,9 +73,7 @@ struct loss_sums {
     return weight > 0 ? std::optional{loss / weight} : std::nullopt;
   }
 
-  void serialize(auto& archive) {
-    archive(loss, log_loss, weight);
-  }
+  void serialize(auto& archive) { archive(loss, log_loss, weight); }
 };
 
 /// Scores predictions, and words the results as Vowpal Wabbit does.
@@ -125,7 +123,8 @@ class score_keeper {
   [[nodiscard]] const loss_sums& reported() const {
     return best_pass_ ? *best_pass_ : trained_.total;
   }
-  [[nodiscard]] loss_sums losses(const formats::example_record& header, const outcome& result) const;
+  [[nodiscard]] loss_sums losses(const formats::example_record& header,
+                                 const outcome& result) const;
   void count(const formats::example_record& header, const outcome& result, bool held_out);
   void write(std::string_view tag, const outcome& result, std::span<const float> raw,
              report_text& text) const;

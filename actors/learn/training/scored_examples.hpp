@@ -6,15 +6,15 @@
 
 #include <troupe/records.hpp>
 
+#include "actors/learn/model/linear_learner.hpp"
 #include "base/formats/csv/text.hpp"
 #include "base/formats/vw/example_batch.hpp"
-#include "actors/learn/model/linear_learner.hpp"
 
 namespace troupe::learn {
 
 /// A batch's examples with their predictions. They are numbered from `next`, which moves on.
-inline scored_items scored_examples(const formats::example_batch& batch, const batch_results& results,
-                                    std::uint64_t& next) {
+inline scored_items scored_examples(const formats::example_batch& batch,
+                                    const batch_results& results, std::uint64_t& next) {
   scored_items items{.header = "example,score,label,tag", .position = next};
   for (std::size_t i = 0; i < batch.size(); ++i) {
     const formats::example_view example = batch[i];

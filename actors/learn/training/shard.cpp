@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "base/formats/vw/line_parser.hpp"
 #include "actors/learn/training/saved_state.hpp"
+#include "base/formats/vw/line_parser.hpp"
 
 namespace troupe::learn {
 
@@ -112,7 +112,8 @@ std::uint64_t shard::select_features(const formats::example_view& example) {
   if (own_constant) {
     const std::size_t at = current_.piece_ends.back()++;
     const std::uint64_t table_size = std::uint64_t{1} << settings_.bits;
-    current_.ids[at] = static_cast<std::uint32_t>(formats::constant_id % table_size % slots().size());
+    current_.ids[at] =
+        static_cast<std::uint32_t>(formats::constant_id % table_size % slots().size());
     current_.values[at] = 1;
   }
   std::uint64_t total = example.features.size;

@@ -6,8 +6,8 @@
 
 #include "actors/learn/model/interactions.hpp"
 #include "actors/learn/model/model_file.hpp"
-#include "actors/learn/training/ring_messages.hpp"
 #include "actors/learn/model/update.hpp"
+#include "actors/learn/training/ring_messages.hpp"
 
 namespace troupe::learn {
 
@@ -79,9 +79,7 @@ class shard {
   /// Returns false if this shard cannot have saved it.
   [[nodiscard]] bool restore_delayed(trace past);
 
-  void serialize(auto& archive) {
-    archive(range_, sums_, rate_);
-  }
+  void serialize(auto& archive) { archive(range_, sums_, rate_); }
 
   [[nodiscard]] bool is_sound() const { return range_.is_sound(); }
 

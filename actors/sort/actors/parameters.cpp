@@ -5,14 +5,14 @@
 
 #include <fmt/format.h>
 
-#include "base/formats/bytes/byte_source.hpp"
-#include "base/formats/vw/input_files.hpp"
-#include "base/formats/npy/npy.hpp"
 #include "actors/job/spec/parameters.hpp"
+#include "actors/job/spec/table_parameters.hpp"
+#include "actors/sort/algorithm/memory.hpp"
 #include "actors/sort/datasets/array_dataset.hpp"
 #include "actors/sort/datasets/array_file.hpp"
-#include "actors/sort/algorithm/memory.hpp"
-#include "actors/job/spec/table_parameters.hpp"
+#include "base/formats/bytes/byte_source.hpp"
+#include "base/formats/npy/npy.hpp"
+#include "base/formats/vw/input_files.hpp"
 
 namespace troupe::sort {
 

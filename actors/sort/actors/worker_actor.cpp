@@ -9,11 +9,11 @@
 #include <troupe/records.hpp>
 #include <troupe/sorting.hpp>
 
-#include "actors/sort/algorithm/auc.hpp"
 #include "actors/sort/actors/parameters.hpp"
+#include "actors/sort/actors/protocol.hpp"
+#include "actors/sort/algorithm/auc.hpp"
 #include "actors/sort/algorithm/part.hpp"
 #include "actors/sort/datasets/scored_dataset.hpp"
-#include "actors/sort/actors/protocol.hpp"
 
 namespace troupe::sort {
 
@@ -57,7 +57,9 @@ class worker_actor : public job_actor {
  private:
   using gathered = std::function<void(payloads)>;
 
-  [[nodiscard]] worker_handle worker(std::size_t number) const { return caf::actor_cast<worker_handle>(peers()[number]); }
+  [[nodiscard]] worker_handle worker(std::size_t number) const {
+    return caf::actor_cast<worker_handle>(peers()[number]);
+  }
   [[nodiscard]] bool is_topk() const { return parameters().has("k"); }
   [[nodiscard]] const char* port() const { return is_topk() ? "best" : "sorted"; }
 
@@ -105,16 +107,16 @@ class worker_actor : public job_actor {
   }
 
   void prepare(bool result_is_read) {
-    part_ =
-        std::make_unique<part>(part::context{.actor = name(),
-                                           .parameters = parameters(),
-                                           .threads = host().workers(),
-                                           .cancelled = cancelled(),
-                                           .device = device(),
-                                           .number = instance(),
-                                           .parts = instances(),
-                                           .result_is_read = result_is_read,
-                                           .warn = [this](std::string_view line) { warn(line); }});
+    part_ = std::make_unique<part>(
+        part::context{.actor = name(),
+                      .parameters = parameters(),
+                      .threads = host().workers(),
+                      .cancelled = cancelled(),
+                      .device = device(),
+                      .number = instance(),
+                      .parts = instances(),
+                      .result_is_read = result_is_read,
+                      .warn = [this](std::string_view line) { warn(line); }});
     if (instance() == 0) {
       part_->files().create(
           [this](const std::string& path) -> auto& { return create_output(path); },

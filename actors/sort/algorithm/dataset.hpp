@@ -52,9 +52,7 @@ struct payload {
   std::uint64_t count = 0;
   std::vector<buffer> blocks;  ///< Sent without a copy, and aligned for any scalar on arrival.
 
-  void serialize(auto& archive) {
-    archive(count, blocks);
-  }
+  void serialize(auto& archive) { archive(count, blocks); }
 };
 
 inline buffer text_buffer(std::string_view text) {
@@ -83,9 +81,7 @@ struct per_output {
   T values{};
   T indices{};  ///< Empty unless `with_indices`.
 
-  void serialize(auto& archive) {
-    archive(values, indices);
-  }
+  void serialize(auto& archive) { archive(values, indices); }
 };
 
 /// One instance's part of the data. Parts follow one another in the input and in the outputs.

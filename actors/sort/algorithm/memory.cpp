@@ -10,8 +10,8 @@
 
 #include <fmt/format.h>
 
-#include "base/system/cgroups.hpp"
 #include "base/files/file.hpp"
+#include "base/system/cgroups.hpp"
 
 namespace troupe::sort {
 

@@ -6,8 +6,8 @@
 #include <fmt/format.h>
 
 #include "actors/job/spec/parameters.hpp"
-#include "actors/sort/algorithm/memory.hpp"
 #include "actors/sort/actors/parameters.hpp"
+#include "actors/sort/algorithm/memory.hpp"
 #include "actors/sort/algorithm/splitters.hpp"
 
 namespace troupe::sort {
@@ -38,9 +38,7 @@ struct readiness {
   bool can_write = false;
   per_output<std::uint64_t> sizes{};
 
-  void serialize(auto& archive) {
-    archive(items, can_write, sizes);
-  }
+  void serialize(auto& archive) { archive(items, can_write, sizes); }
 };
 
 /// Winners that go nowhere else are printed as text.

@@ -64,7 +64,7 @@ std::vector<sample> choose_splitters(const std::vector<std::vector<sample>>& by_
 }
 
 std::vector<payload> cut(dataset& data, std::uint64_t size, const std::vector<sample>& splitters,
-                        const assignment& work) {
+                         const assignment& work) {
   std::vector<std::uint64_t> cuts{0};
   for (const sample& splitter : splitters)
     cuts.push_back(count_before(data, work.part, splitter, cuts.back(), size));

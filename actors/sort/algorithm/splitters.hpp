@@ -21,9 +21,7 @@ struct sample {
 
   std::strong_ordering operator<=>(const sample&) const = default;
 
-  void serialize(auto& archive) {
-    archive(key, part, place, weight);
-  }
+  void serialize(auto& archive) { archive(key, part, place, weight); }
 };
 
 /// Appends a number to a key, so that the bytes compare as the numbers do.
@@ -38,6 +36,6 @@ std::vector<sample> choose_splitters(const std::vector<std::vector<sample>>& by_
 
 /// Cuts a sorted part at the splitters, into one payload for each part.
 std::vector<payload> cut(dataset& data, std::uint64_t size, const std::vector<sample>& splitters,
-                        const assignment& work);
+                         const assignment& work);
 
 }  // namespace troupe::sort

@@ -5,14 +5,14 @@
 
 #include <fmt/format.h>
 
-#include "base/formats/vw/input_files.hpp"
-#include "base/formats/npy/npy.hpp"
 #include "actors/job/spec/parameters.hpp"
-#include "actors/sort/datasets/array_file.hpp"
-#include "actors/sort/datasets/array_text.hpp"
 #include "actors/sort/actors/parameters.hpp"
 #include "actors/sort/algorithm/sorted_run.hpp"
 #include "actors/sort/algorithm/splitters.hpp"
+#include "actors/sort/datasets/array_file.hpp"
+#include "actors/sort/datasets/array_text.hpp"
+#include "base/formats/npy/npy.hpp"
+#include "base/formats/vw/input_files.hpp"
 
 namespace troupe::sort {
 

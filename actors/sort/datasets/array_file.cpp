@@ -13,9 +13,9 @@
 
 #include <troupe/parallel.hpp>
 
+#include "base/core/spelling.hpp"
 #include "base/formats/bytes/byte_source.hpp"
 #include "base/formats/npy/npy.hpp"
-#include "base/core/spelling.hpp"
 
 namespace troupe::sort {
 

@@ -195,7 +195,7 @@ evaluator prepare(const settings& given) {
   const double timeout = given.has("timeout") ? given.get<double>("timeout") : 0;
   const auto warnings = std::make_shared<warning_set>();
   const auto run = [given, timeout, warnings](std::span<const candidate> candidates,
-                                             const std::atomic<bool>& cancelled) {
+                                              const std::atomic<bool>& cancelled) {
     const process_order order{.run = command_for(given, candidates.front()),
                               .shell = shell_of(given),
                               .timeout = timeout,
@@ -208,7 +208,9 @@ evaluator prepare(const settings& given) {
       result = attempt(order, *warnings);
     return std::vector{std::move(result)};
   };
-  return {.run = run, .cores = given.get<unsigned>("cores"), .warnings = [warnings] { return warnings->all(); }};
+  return {.run = run, .cores = given.get<unsigned>("cores"), .warnings = [warnings] {
+            return warnings->all();
+          }};
 }
 
 }  // namespace

@@ -12,17 +12,18 @@ using tally_atom = caf::atom_constant<caf::atom("tsk_tally")>;
 
 /// What every scheduler takes.
 using peer_handle = caf::typed_actor<
-    caf::reacts_to<review_atom>,    // From its own engine: the queue or the free slots have changed.
+    caf::reacts_to<review_atom>,  // From its own engine: the queue or the free slots have changed.
     caf::reacts_to<steal_message>,  // From another scheduler: a wish for tasks, or the tasks.
     caf::reacts_to<outcome>>;       // The end of a task that was submitted here.
 
 /// An instance of the kind `tasks`.
-using scheduler_handle = peer_handle::extend<
-    caf::replies_to<record>::with<outcome>,  // From a `task_client`.
-    caf::reacts_to<candidate_batch>,         // As an `evaluation_server`.
-    caf::reacts_to<stop_atom>,               // From another instance, once the job has failed.
-    // To the first instance: the further tasks and steal messages of another.
-    caf::reacts_to<tally_atom, std::uint64_t, std::uint64_t>>;
+using scheduler_handle =
+    peer_handle::extend<caf::replies_to<record>::with<outcome>,  // From a `task_client`.
+                        caf::reacts_to<candidate_batch>,         // As an `evaluation_server`.
+                        caf::reacts_to<stop_atom>,  // From another instance, once the job has
+                                                    // failed.
+                        // To the first instance: the further tasks and steal messages of another.
+                        caf::reacts_to<tally_atom, std::uint64_t, std::uint64_t>>;
 
 }  // namespace troupe::stealing
 

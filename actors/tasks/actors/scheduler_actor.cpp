@@ -10,12 +10,12 @@
 
 #include "actors/job/run/run_state.hpp"
 #include "actors/tasks/actors/command_task.hpp"
-#include "actors/tasks/stealing/engine.hpp"
-#include "actors/tasks/process/process.hpp"
+#include "actors/tasks/actors/protocol.hpp"
 #include "actors/tasks/actors/trials.hpp"
+#include "actors/tasks/process/process.hpp"
+#include "actors/tasks/stealing/engine.hpp"
 #include "base/trace/trace.hpp"
 #include "cluster/caf/actor_access.hpp"
-#include "actors/tasks/actors/protocol.hpp"
 
 namespace troupe::stealing {
 
@@ -25,9 +25,7 @@ struct trial_results {
   std::vector<evaluation> items;
   std::vector<std::string> warnings{};
 
-  void serialize(auto& archive) {
-    archive(items, warnings);
-  }
+  void serialize(auto& archive) { archive(items, warnings); }
 };
 
 trial_results run_trials(task_context& context, const candidate_batch& candidates) {
@@ -81,9 +79,10 @@ class plain_scheduler final : public caf::event_based_actor {
     return {[this](review_atom) {
       member& own = own_->value();
       own.protocol.review();
-      become(jobs::serve<peer_handle>([&own](review_atom) { own.protocol.review(); },
-             [&own](steal_message& message) { own.protocol.receive(std::move(message)); },
-             [&own](const outcome& ended) { own.tasks->complete(ended); }));
+      become(jobs::serve<peer_handle>(
+          [&own](review_atom) { own.protocol.review(); },
+          [&own](steal_message& message) { own.protocol.receive(std::move(message)); },
+          [&own](const outcome& ended) { own.tasks->complete(ended); }));
     }};
   }
 
@@ -145,7 +144,9 @@ class job_scheduler final : public job_actor {
             clients_.extract(ended.ticket).mapped().deliver(std::move(ended));
         },
         [this](stop_atom) { own_->tasks->stop(); },
-        [this](tally_atom, std::uint64_t tasks, std::uint64_t messages) { add({tasks, messages}); });
+        [this](tally_atom, std::uint64_t tasks, std::uint64_t messages) {
+          add({tasks, messages});
+        });
   }
 
   void queue_trials(std::span<const candidate> rest) {
@@ -182,7 +183,8 @@ class job_scheduler final : public job_actor {
     const tally now{own_->tasks->tasks_run(), own_->protocol.messages()};
     if (!own_->protocol.resting() || now == sent_)
       return;
-    send(caf::actor_cast<scheduler_handle>(peers().front()), tally_atom::value, now.first - sent_.first, now.second - sent_.second);
+    send(caf::actor_cast<scheduler_handle>(peers().front()), tally_atom::value,
+         now.first - sent_.first, now.second - sent_.second);
     sent_ = now;
   }
 
@@ -220,7 +222,8 @@ struct task_scheduler::parts {
 };
 
 task_scheduler::task_scheduler(runtime& host) : parts_{new parts{host}} {
-  parts_->own->emplace(host, jobs::typed<stealing::peer_handle>(host.all_gather(parts_->actor)), host.rank(), host.node_of_rank());
+  parts_->own->emplace(host, jobs::typed<stealing::peer_handle>(host.all_gather(parts_->actor)),
+                       host.rank(), host.node_of_rank());
   caf::anon_send(parts_->actor, stealing::review_atom::value);
 }
 
@@ -264,7 +267,8 @@ task_client::task_client(job_actor& self, const std::vector<caf::actor>& schedul
     : self_{&self} {
   if (schedulers.empty())
     throw error{"a task client needs at least one scheduler"};
-  const auto local = std::ranges::find_if(schedulers, [&](const caf::actor& each) { return each.node() == self.node(); });
+  const auto local = std::ranges::find_if(
+      schedulers, [&](const caf::actor& each) { return each.node() == self.node(); });
   const auto rank = static_cast<std::size_t>(runtime::of(self.system()).rank());
   scheduler_ = std::make_shared<const caf::actor>(
       local != schedulers.end() ? *local : schedulers[rank % schedulers.size()]);
@@ -273,7 +277,9 @@ task_client::task_client(job_actor& self, const std::vector<caf::actor>& schedul
 void task_client::queue(const stealing::erased_call& call, task_options options,
                         std::function<void(const stealing::any_value&)> then) const {
   wire::handle_table* handles = cluster::handles_of(self_->system());
-  self_->request(caf::actor_cast<stealing::scheduler_handle>(*scheduler_), caf::infinite, stealing::make_record(call, options, handles))
+  self_
+      ->request(caf::actor_cast<stealing::scheduler_handle>(*scheduler_), caf::infinite,
+                stealing::make_record(call, options, handles))
       .then([handles, read = call.read_result, then = std::move(then),
              waiting = (self_->*&stealing::on_behalf::hold)()](const stealing::outcome& ended) {
         // The rank that ran the task has failed the job.

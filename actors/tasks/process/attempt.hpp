@@ -37,9 +37,7 @@ struct outcome {
 
   [[nodiscard]] bool succeeded() const { return why == cause::exited && code == 0; }
 
-  void serialize(auto& archive) {
-    archive(why, code);
-  }
+  void serialize(auto& archive) { archive(why, code); }
 };
 
 /// A phrase such as "exit status 3".

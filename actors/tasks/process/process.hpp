@@ -31,9 +31,7 @@ struct process_result {
   /// What the user should know. The texts do not depend on the command, so each can be shown once.
   std::vector<std::string> warnings{};
 
-  void serialize(auto& archive) {
-    archive(ended, rest[0], rest[1], warnings);
-  }
+  void serialize(auto& archive) { archive(ended, rest[0], rest[1], warnings); }
 };
 
 /// Has the next command start a new guardian, which takes the rank's environment as it is then.

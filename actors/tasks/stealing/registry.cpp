@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include <fmt/format.h>
+
 #include "base/files/envelope.hpp"
 
 namespace troupe::stealing {

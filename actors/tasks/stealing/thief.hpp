@@ -27,9 +27,7 @@ struct steal_message {
   unsigned room = 0;  ///< The most cores that a task may need.
   std::vector<record> tasks;
 
-  void serialize(auto& archive) {
-    archive(is, from, lifeline, room, tasks);
-  }
+  void serialize(auto& archive) { archive(is, from, lifeline, room, tasks); }
 };
 
 /// What stealing needs of a rank's queue.

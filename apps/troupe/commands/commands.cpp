@@ -15,7 +15,7 @@
 #include "actors/job/spec/registry.hpp"
 #include "apps/troupe/commands/evolve_flags.hpp"
 #include "apps/troupe/commands/flags.hpp"
-#include "apps/troupe/help/reference.hpp"
+#include "apps/troupe/commands/reference.hpp"
 
 namespace troupe::apps {
 

@@ -16,9 +16,7 @@ foreach(page IN LISTS pages)
     DEPENDS troupe_describe "${template}" VERBATIM)
 endforeach()
 list(TRANSFORM pages PREPEND "${folder}/")
-add_custom_target(troupe_manual DEPENDS ${pages})
-# Building the program then builds all that is installed.
-add_dependencies(troupe troupe_manual)
+add_custom_target(troupe_manual ALL DEPENDS ${pages})
 
 add_custom_target(update_kinds_page
   COMMAND "${CMAKE_COMMAND}" -E copy "${folder}/kinds.md" "${PROJECT_SOURCE_DIR}/docs/kinds.md"

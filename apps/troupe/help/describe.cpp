@@ -11,7 +11,7 @@
 #include <troupe/task_kind.hpp>
 
 #include "apps/troupe/commands/commands.hpp"
-#include "apps/troupe/help/reference.hpp"
+#include "apps/troupe/commands/reference.hpp"
 #include "base/files/file.hpp"
 
 namespace troupe::apps {

@@ -10,8 +10,8 @@
 
 #include <troupe/buffer.hpp>
 
-#include "base/formats/bytes/byte_source.hpp"
 #include "base/files/file.hpp"
+#include "base/formats/bytes/byte_source.hpp"
 
 namespace troupe::formats {
 
@@ -35,9 +35,7 @@ struct text_block {
     return {reinterpret_cast<const char*>(padded.data()), padded.size() - padding};
   }
 
-  void serialize(auto& archive) {
-    archive(index, padded);
-  }
+  void serialize(auto& archive) { archive(index, padded); }
 };
 
 /// A regular file whose blocks any number of threads may read in any order.

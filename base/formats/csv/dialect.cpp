@@ -10,9 +10,9 @@
 
 #include <troupe/error.hpp>
 
+#include "base/core/spelling.hpp"
 #include "base/formats/csv/numbers.hpp"
 #include "base/formats/csv/records.hpp"
-#include "base/core/spelling.hpp"
 
 // Pointers here are positions in the sample, never C strings.
 // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage)
@@ -259,7 +259,8 @@ std::string csv_dialect::list_columns() const {
   return base::list_some(base::texts_of(names, quote), 40);
 }
 
-std::vector<csv_record> first_rows(std::string_view text, csv_syntax syntax, bool whole, std::size_t most) {
+std::vector<csv_record> first_rows(std::string_view text, csv_syntax syntax, bool whole,
+                                   std::size_t most) {
   std::vector<csv_record> rows;
   for (csv_record row; !text.empty() && rows.size() < most;) {
     row.take(text, syntax);
@@ -270,7 +271,8 @@ std::vector<csv_record> first_rows(std::string_view text, csv_syntax syntax, boo
 }
 
 bool has_name(const csv_record& row, std::string_view name) {
-  return std::ranges::any_of(row.cells, [&](const csv_cell& cell) { return same_letters(cell.value(), name); });
+  return std::ranges::any_of(
+      row.cells, [&](const csv_cell& cell) { return same_letters(cell.value(), name); });
 }
 
 bool same_letters(std::string_view a, std::string_view b) {

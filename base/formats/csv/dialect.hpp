@@ -48,7 +48,8 @@ struct csv_dialect {
 };
 
 /// Up to `most` rows of `text` that are not empty. The last may be cut off, unless `whole`.
-std::vector<csv_record> first_rows(std::string_view text, csv_syntax syntax, bool whole, std::size_t most);
+std::vector<csv_record> first_rows(std::string_view text, csv_syntax syntax, bool whole,
+                                   std::size_t most);
 
 /// Whether a cell of the row holds this name, in any case.
 bool has_name(const csv_record& row, std::string_view name);

@@ -45,9 +45,7 @@ struct quote_scan {
   std::size_t first_record = 0;  ///< Where the first record starts, or `npos` if none does.
   bool ends_inside = false;      ///< Of a quoted cell.
 
-  void serialize(auto& archive) {
-    archive(first_record, ends_inside);
-  }
+  void serialize(auto& archive) { archive(first_record, ends_inside); }
 };
 
 /// Follows the quotes in whole lines as `take` does. A line starts either a record or `inside` a

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "base/formats/bytes/byte_source.hpp"
-#include "base/formats/csv/dialect.hpp"
 #include "base/formats/bytes/text_blocks.hpp"
+#include "base/formats/csv/dialect.hpp"
 
 namespace troupe::formats {
 

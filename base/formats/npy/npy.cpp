@@ -7,8 +7,8 @@
 
 #include <troupe/error.hpp>
 
-#include "base/files/file.hpp"
 #include "base/core/spelling.hpp"
+#include "base/files/file.hpp"
 
 namespace troupe::formats {
 

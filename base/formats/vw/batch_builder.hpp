@@ -11,10 +11,10 @@
 
 #include <fmt/format.h>
 
-#include "base/formats/vw/example_batch.hpp"
-#include "base/formats/vw/ngrams.hpp"
 #include "base/formats/bytes/scanning.hpp"
+#include "base/formats/vw/example_batch.hpp"
 #include "base/formats/vw/line_parser.hpp"
+#include "base/formats/vw/ngrams.hpp"
 
 namespace troupe::formats {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "base/formats/vw/example_batch.hpp"
 #include "base/files/file.hpp"
+#include "base/formats/vw/example_batch.hpp"
 
 namespace troupe::formats {
 

@@ -53,9 +53,7 @@ struct table_news {
   std::vector<std::string> warnings{};
   bool ends_file = false;
 
-  void serialize(auto& archive) {
-    archive(schema, warnings, ends_file);
-  }
+  void serialize(auto& archive) { archive(schema, warnings, ends_file); }
 };
 
 /// What a parser has to say about a block. Only the reader of all blocks in order knows where a

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "base/formats/vw/table_parser.hpp"
+#include "base/formats/bytes/text_blocks.hpp"
 #include "base/formats/csv/stream.hpp"
 #include "base/formats/vw/input_position.hpp"
 #include "base/formats/vw/table_binder.hpp"
-#include "base/formats/bytes/text_blocks.hpp"
+#include "base/formats/vw/table_parser.hpp"
 
 namespace troupe::formats {
 
@@ -53,9 +53,7 @@ struct block_order {
   table_news table{};
   bool weighted_labels = false;
 
-  void serialize(auto& archive) {
-    archive(file, index, text, layout, table, weighted_labels);
-  }
+  void serialize(auto& archive) { archive(file, index, text, layout, table, weighted_labels); }
 };
 
 /// Parses the block of `file` that `order` names. If the order has no text, `shared` must be that

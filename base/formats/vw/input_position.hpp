@@ -17,9 +17,7 @@ struct input_position {
     ++blocks;
   }
 
-  void serialize(auto& archive) {
-    archive(files, blocks);
-  }
+  void serialize(auto& archive) { archive(files, blocks); }
 };
 
 }  // namespace troupe::formats

@@ -10,8 +10,8 @@
 
 #include <troupe/error.hpp>
 
-#include "base/formats/vw/batch_builder.hpp"
 #include "base/core/spelling.hpp"
+#include "base/formats/vw/batch_builder.hpp"
 
 // Pointers here are positions in a padded block, never C strings.
 // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage)

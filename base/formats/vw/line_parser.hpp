@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "base/formats/vw/example_batch.hpp"
 #include "base/formats/bytes/text_blocks.hpp"
+#include "base/formats/vw/example_batch.hpp"
 
 namespace troupe::formats {
 

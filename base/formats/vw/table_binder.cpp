@@ -13,9 +13,9 @@
 
 #include <troupe/error.hpp>
 
+#include "base/core/spelling.hpp"
 #include "base/formats/csv/cells.hpp"
 #include "base/formats/csv/numbers.hpp"
-#include "base/core/spelling.hpp"
 
 namespace troupe::formats {
 

@@ -4,11 +4,11 @@
 #include <cmath>
 #include <memory>
 
-#include "base/formats/vw/batch_builder.hpp"
+#include "base/core/spelling.hpp"
 #include "base/formats/csv/cells.hpp"
 #include "base/formats/csv/numbers.hpp"
 #include "base/formats/csv/records.hpp"
-#include "base/core/spelling.hpp"
+#include "base/formats/vw/batch_builder.hpp"
 
 // Pointers here are positions in a padded block, never C strings.
 // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage)

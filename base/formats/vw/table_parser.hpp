@@ -18,9 +18,7 @@ struct csv_layout {
   /// If set, these replace `ignore` and `keep` of the parser's settings.
   std::optional<std::pair<std::string, std::string>> groups{};
 
-  void serialize(auto& archive) {
-    archive(dialect, columns, labels, groups);
-  }
+  void serialize(auto& archive) { archive(dialect, columns, labels, groups); }
 };
 
 /// The position of a label's name, in any case.

@@ -27,9 +27,7 @@ struct table_column {
   std::string name;
   column_type type = column_type::automatic;
 
-  void serialize(auto& archive) {
-    archive(name, type);
-  }
+  void serialize(auto& archive) { archive(name, type); }
 };
 
 /// What a model remembers of the tables that it was trained on.
@@ -51,9 +49,7 @@ struct table_schema {
            static_cast<std::size_t>(std::ranges::count(labels, ""));
   }
 
-  void serialize(auto& archive) {
-    archive(columns, headerless, labels, selectors);
-  }
+  void serialize(auto& archive) { archive(columns, headerless, labels, selectors); }
 };
 
 /// The values of `ignore` and `keep` as the user gave them. Each may be a column's name, or the
@@ -74,9 +70,7 @@ struct feature_selection {
 
   bool operator==(const feature_selection&) const = default;
 
-  void serialize(auto& archive) {
-    archive(ignore, keep);
-  }
+  void serialize(auto& archive) { archive(ignore, keep); }
 };
 
 }  // namespace troupe::formats

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "gpu/cuda/search/evolution.hpp"
 #include "gpu/cuda/expression/runtime_compiler.hpp"
+#include "gpu/cuda/search/evolution.hpp"
 
 namespace troupe::gpu {
 namespace {

@@ -1,8 +1,8 @@
 #include <curand_philox4x32_x.h>
 
+#include "gpu/cuda/search/evolution.hpp"
 #include "gpu/cuda/sort/algorithms.hpp"
 #include "gpu/cuda/sort/kernels/columns.hpp"
-#include "gpu/cuda/search/evolution.hpp"
 
 namespace troupe::gpu {
 namespace {

@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "gpu/cuda/work.hpp"
-#include "gpu/sort/key_order.hpp"
 #include "gpu/search/search_types.hpp"
+#include "gpu/sort/key_order.hpp"
 
 // The kernels of L-SHADE (Tanabe and Fukunaga, 2014), around an objective that is compiled later.
 //

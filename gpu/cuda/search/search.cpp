@@ -5,8 +5,8 @@
 #include <limits>
 #include <numeric>
 
-#include "gpu/cuda/search/evolution.hpp"
 #include "gpu/cuda/expression/objective.hpp"
+#include "gpu/cuda/search/evolution.hpp"
 
 namespace troupe::gpu {
 namespace {

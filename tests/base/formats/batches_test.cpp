@@ -7,8 +7,8 @@
 
 #include "base/formats/vw/batch_cache.hpp"
 #include "base/formats/vw/input_files.hpp"
-#include "tests/base/formats/batch_text.hpp"
 #include "tests/actors/learn/model/examples.hpp"
+#include "tests/base/formats/batch_text.hpp"
 #include "tests/scratch.hpp"
 
 namespace troupe::formats {

@@ -3,8 +3,8 @@
 #include <troupe/error.hpp>
 
 #include "base/formats/vw/input_files.hpp"
-#include "tests/base/formats/batch_text.hpp"
 #include "tests/actors/learn/model/examples.hpp"
+#include "tests/base/formats/batch_text.hpp"
 #include "tests/scratch.hpp"
 
 namespace troupe::formats {

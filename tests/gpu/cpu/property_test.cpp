@@ -3,8 +3,8 @@
 
 #include <troupe/sort.hpp>
 
-#include "gpu/cpu/sort/kernels.hpp"
 #include "gpu/checker/sort_reference.hpp"
+#include "gpu/cpu/sort/kernels.hpp"
 
 // The CPU's sorts against the reference, bit for bit, on each instruction set.
 

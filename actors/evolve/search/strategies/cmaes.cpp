@@ -10,8 +10,8 @@
 #include <cereal/archives/portable_binary.hpp>
 #include <cereal/types/vector.hpp>
 
-#include "actors/evolve/search/strategies/covariance.hpp"
 #include "actors/evolve/search/state_reader.hpp"
+#include "actors/evolve/search/strategies/covariance.hpp"
 #include "actors/evolve/search/strategies/strategy.hpp"
 
 namespace troupe::search {

@@ -36,9 +36,7 @@ class covariance {
     return matrix_.size() == entries && root_.size() == entries && inverse_root_.size() == entries;
   }
 
-  void serialize(auto& archive) {
-    archive(matrix_, root_, inverse_root_);
-  }
+  void serialize(auto& archive) { archive(matrix_, root_, inverse_root_); }
 
  private:
   void apply(const std::vector<double>& matrix, std::span<const double> in,

@@ -18,9 +18,7 @@ struct individual {
   fitness result = failed;
   std::vector<double> genes;
 
-  void serialize(auto& archive) {
-    archive(result, genes);
-  }
+  void serialize(auto& archive) { archive(result, genes); }
 };
 
 std::size_t suited_size(const strategy_setup& setup) {

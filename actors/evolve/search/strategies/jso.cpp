@@ -11,8 +11,8 @@
 #include <cereal/types/array.hpp>
 #include <cereal/types/vector.hpp>
 
-#include "actors/evolve/search/strategies/crossover.hpp"
 #include "actors/evolve/search/state_reader.hpp"
+#include "actors/evolve/search/strategies/crossover.hpp"
 #include "actors/evolve/search/strategies/strategy.hpp"
 
 namespace troupe::search {
@@ -45,9 +45,7 @@ struct member {
   fitness result = failed;
   std::uint64_t row = 0;
 
-  void serialize(auto& archive) {
-    archive(result, row);
-  }
+  void serialize(auto& archive) { archive(result, row); }
 };
 
 /// Moves the members below `limit` to the front, without a branch that could be mispredicted.
@@ -91,9 +89,7 @@ struct setting {
   double scale = 0.3;
   double rate = 0.8;  // Negative once only a rate of 0 has succeeded.
 
-  void serialize(auto& archive) {
-    archive(scale, rate);
-  }
+  void serialize(auto& archive) { archive(scale, rate); }
 };
 
 /// The Lehmer means of the settings that succeeded, weighted by what each gained.

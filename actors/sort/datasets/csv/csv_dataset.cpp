@@ -9,14 +9,14 @@
 
 #include <troupe/parallel.hpp>
 
-#include "base/formats/csv/cells.hpp"
-#include "base/formats/vw/input_files.hpp"
-#include "base/formats/npy/npy.hpp"
 #include "actors/job/spec/parameters.hpp"
+#include "actors/job/spec/table_parameters.hpp"
+#include "actors/sort/algorithm/dataset.hpp"
 #include "actors/sort/datasets/csv/row_parser.hpp"
 #include "actors/sort/datasets/csv/table_source.hpp"
-#include "actors/sort/algorithm/dataset.hpp"
-#include "actors/job/spec/table_parameters.hpp"
+#include "base/formats/csv/cells.hpp"
+#include "base/formats/npy/npy.hpp"
+#include "base/formats/vw/input_files.hpp"
 
 namespace troupe::sort {
 
@@ -304,7 +304,8 @@ class csv_dataset : public dataset {
     if (plan_.width > 0 && all.rows == 0 && !plan_.heading.ends_with('\n'))
       headers_.values += plan_.line_end;
     if (work_.with_indices)
-      headers_.indices = formats::npy_header("<i8", {std::min(work_.k.value_or(all.rows), all.rows)});
+      headers_.indices =
+          formats::npy_header("<i8", {std::min(work_.k.value_or(all.rows), all.rows)});
   }
 
   std::vector<buffer> first_k() {

@@ -5,11 +5,11 @@
 
 #include <fmt/format.h>
 
-#include "base/formats/csv/cells.hpp"
-#include "base/formats/csv/numbers.hpp"
-#include "base/formats/bytes/scanning.hpp"
 #include "actors/sort/datasets/csv/dates.hpp"
 #include "base/core/spelling.hpp"
+#include "base/formats/bytes/scanning.hpp"
+#include "base/formats/csv/cells.hpp"
+#include "base/formats/csv/numbers.hpp"
 
 namespace troupe::sort {
 
@@ -17,7 +17,7 @@ namespace {
 
 using cells_view = std::span<const std::string_view>;
 
-constexpr std::string_view digits = "0123456789";
+constexpr std::string_view all_digits = "0123456789";
 
 bool is_letter(char c) {
   return std::isalpha(static_cast<unsigned char>(c)) != 0;
@@ -26,11 +26,11 @@ bool is_letter(char c) {
 /// What comes before and after the first number in a cell. A sign belongs to the number, unless it
 /// follows a payload as in `item-7`.
 std::pair<std::string_view, std::string_view> around_number(std::string_view cell) {
-  std::size_t first = std::min(cell.find_first_of(digits), cell.size());
+  std::size_t first = std::min(cell.find_first_of(all_digits), cell.size());
   std::size_t last = first;
-  while (last < cell.size() &&
-         (formats::is_digit(cell[last]) || (std::string_view{".,' "}.find(cell[last]) != cell.npos &&
-                                       last + 1 < cell.size() && formats::is_digit(cell[last + 1]))))
+  while (last < cell.size() && (formats::is_digit(cell[last]) ||
+                                (std::string_view{".,' "}.find(cell[last]) != cell.npos &&
+                                 last + 1 < cell.size() && formats::is_digit(cell[last + 1]))))
     ++last;
   for (const std::string_view sign : {".", ",", "+", "-", "\u2212"}) {
     const std::size_t start = first - sign.size();
@@ -42,7 +42,7 @@ std::pair<std::string_view, std::string_view> around_number(std::string_view cel
 
 bool share_text_around_numbers(cells_view cells) {
   return !cells.empty() && std::ranges::all_of(cells, [first = around_number(cells[0])](auto cell) {
-    return cell.find_first_of(digits) != cell.npos && around_number(cell) == first;
+    return cell.find_first_of(all_digits) != cell.npos && around_number(cell) == first;
   });
 }
 
@@ -57,7 +57,8 @@ bool are_mostly_digits(cells_view cells) {
 }
 
 /// The column's own cells prove its decimal mark if they can, and otherwise the table's do.
-number_style style_of(const key_column& column, cells_view cells, const formats::csv_dialect& dialect) {
+number_style style_of(const key_column& column, cells_view cells,
+                      const formats::csv_dialect& dialect) {
   std::ptrdiff_t lead_of_points = 0;
   for (const std::string_view cell : cells) {
     if (const char mark = formats::proven_mark(column.number_in(cell)); mark != 0)
@@ -110,7 +111,9 @@ std::optional<type_doubt> doubt_text(const key_column& column, cells_view cells,
 wanted_column parse_wanted(const std::string& text, const std::vector<std::string>& names) {
   constexpr std::string_view with_format = ":date=";
   wanted_column wanted{text};
-  const auto is_name = [&](const std::string& name) { return formats::same_letters(name, wanted.name); };
+  const auto is_name = [&](const std::string& name) {
+    return formats::same_letters(name, wanted.name);
+  };
   while (std::ranges::none_of(names, is_name)) {
     std::size_t colon = wanted.name.rfind(':');
     const std::string word = colon == text.npos ? "" : wanted.name.substr(colon + 1);

@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/formats/csv/dialect.hpp"
 #include "actors/sort/datasets/csv/sort_key.hpp"
+#include "base/formats/csv/dialect.hpp"
 
 namespace troupe::sort {
 

@@ -5,11 +5,11 @@
 
 #include <fmt/format.h>
 
-#include "base/formats/csv/cells.hpp"
-#include "base/formats/csv/numbers.hpp"
+#include "base/core/spelling.hpp"
 #include "base/formats/bytes/scanning.hpp"
 #include "base/formats/bytes/text_blocks.hpp"
-#include "base/core/spelling.hpp"
+#include "base/formats/csv/cells.hpp"
+#include "base/formats/csv/numbers.hpp"
 
 // Pointers here are positions in padded text, never C strings.
 // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage)
@@ -26,7 +26,8 @@ inline std::uint64_t matches(const char* at, char wanted) {
 #ifdef __SSE2__
 #pragma GCC unroll 4
   for (unsigned offset = 0; offset < 64; offset += 16) {
-    const __m128i equal = _mm_cmpeq_epi8(formats::load<__m128i>(at + offset), _mm_set1_epi8(wanted));
+    const __m128i equal =
+        _mm_cmpeq_epi8(formats::load<__m128i>(at + offset), _mm_set1_epi8(wanted));
     bits |= std::uint64_t{static_cast<unsigned>(_mm_movemask_epi8(equal))} << offset;
   }
 #else
@@ -58,7 +59,8 @@ std::string why_unreadable(const key_column& column, std::string_view text, read
     hint = ", but a repeat of the header";
   else if (column.type == cell_type::date && !column.date_format.empty())
     hint = " of the form " + column.date_format;
-  else if (const char mark = formats::proven_mark(text); mark == formats::other_mark(column.style.mark))
+  else if (const char mark = formats::proven_mark(text);
+           mark == formats::other_mark(column.style.mark))
     hint = fmt::format(" with a decimal {}", mark == '.' ? "comma" : "point");
   else if (!column.prefix.empty() || !column.suffix.empty())
     hint = fmt::format(" of the form {}", quote(column.prefix + "N" + column.suffix));
@@ -157,7 +159,8 @@ bool row_parser::take_plain_row(std::string_view& rest) {
       const char* const end = at + std::countr_zero(newlines) + 1;
       row_ = {rest.data(), end};
       starts[count] = row_.ends_with("\r\n") ? end - 1 : end;
-      if (count != width || starts[count] == starts[0] + width || row_.size() > formats::longest_line)
+      if (count != width || starts[count] == starts[0] + width ||
+          row_.size() > formats::longest_line)
         return false;
       rest.remove_prefix(row_.size());
       return true;
@@ -248,7 +251,8 @@ void row_parser::add_text(const formats::csv_cell& cell) {
   else
     append_text(padded.text, key_);
   const auto is_ascii = [](std::uint64_t word) { return (word & 0x8080808080808000U) == 0; };
-  if (!std::ranges::all_of(std::span{key_}.subspan(start), is_ascii) && !formats::is_utf8(cell.text))
+  if (!std::ranges::all_of(std::span{key_}.subspan(start), is_ascii) &&
+      !formats::is_utf8(cell.text))
     found_.not_utf8.add(1, found_.lines + 1);
 }
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "base/formats/csv/records.hpp"
 #include "actors/sort/datasets/csv/row_table.hpp"
 #include "actors/sort/datasets/csv/table_plan.hpp"
+#include "base/formats/csv/records.hpp"
 
 namespace troupe::sort {
 
@@ -21,9 +21,7 @@ struct odd_rows {
     count += more;
   }
 
-  void serialize(auto& archive) {
-    archive(count, first_line);
-  }
+  void serialize(auto& archive) { archive(count, first_line); }
 };
 
 /// What a stretch of text held. Lines count from 1 at its start, and 0 means none.

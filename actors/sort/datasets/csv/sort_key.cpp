@@ -5,9 +5,9 @@
 #include <bit>
 #include <string>
 
+#include "base/formats/bytes/scanning.hpp"
 #include "base/formats/csv/dialect.hpp"
 #include "base/formats/csv/numbers.hpp"
-#include "base/formats/bytes/scanning.hpp"
 
 namespace troupe::sort {
 

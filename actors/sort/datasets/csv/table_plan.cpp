@@ -11,9 +11,9 @@
 
 #include <troupe/error.hpp>
 
+#include "base/core/spelling.hpp"
 #include "base/formats/csv/cells.hpp"
 #include "base/formats/csv/records.hpp"
-#include "base/core/spelling.hpp"
 
 namespace troupe::sort {
 
@@ -128,8 +128,10 @@ class planner {
     plan_.warnings.push_back(place{asked_.file, line}.describe(text));
   }
 
-  [[nodiscard]] std::vector<formats::csv_record> rows_from(std::size_t start, char delimiter) const {
-    return formats::first_rows(sample_.substr(start), {delimiter, options_.quotes}, whole_, rows_to_judge_by);
+  [[nodiscard]] std::vector<formats::csv_record> rows_from(std::size_t start,
+                                                           char delimiter) const {
+    return formats::first_rows(sample_.substr(start), {delimiter, options_.quotes}, whole_,
+                               rows_to_judge_by);
   }
 
   /// A name above numbers with commas in them is one column, and not a title above two.
@@ -169,8 +171,9 @@ class planner {
     const formats::csv_dialect found = formats::detect_dialect(sample_, whole_, bare, asked_.file);
     const std::vector<formats::csv_record> rows = rows_from(found.data_start, found.delimiter);
     if (rows.empty() ||
-        (!options_.column.empty() &&
-         std::ranges::any_of(rows, [&](const auto& row) { return formats::has_name(row, options_.column); })))
+        (!options_.column.empty() && std::ranges::any_of(rows, [&](const auto& row) {
+          return formats::has_name(row, options_.column);
+        })))
       return;
     const formats::csv_record& first = rows.front();
     if (std::ranges::none_of(first.cells, [](const auto& cell) { return is_number(cell.text); })) {

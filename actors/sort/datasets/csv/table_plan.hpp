@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/formats/csv/dialect.hpp"
 #include "actors/sort/datasets/csv/key_column.hpp"
+#include "base/formats/csv/dialect.hpp"
 
 namespace troupe::sort {
 

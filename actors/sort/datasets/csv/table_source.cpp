@@ -15,13 +15,13 @@ namespace troupe::sort {
 
 namespace {
 
-constexpr std::size_t none = std::string_view::npos;
+constexpr std::size_t no_end = std::string_view::npos;
 constexpr std::size_t sample_size = formats::default_block_size;
 constexpr std::size_t piece_size = std::size_t{256} << 10;
-constexpr run_options each_a_task{.min_size = 1};
+constexpr run_options a_task_each{.min_size = 1};
 
 /// The scans of no text.
-constexpr both_scans no_lines{{{none, false}, {none, true}}};
+constexpr both_scans no_lines{{{no_end, false}, {no_end, true}}};
 
 std::size_t pieces_in(std::size_t size) {
   return (size + piece_size - 1) / piece_size;
@@ -36,7 +36,7 @@ both_scans scan_lines(std::string_view lines, formats::csv_syntax syntax, std::u
   both_scans scans;
   for (const bool inside : {false, true}) {
     formats::quote_scan& scan = scans[inside ? 1 : 0] = formats::scan_quotes(lines, syntax, inside);
-    scan.first_record = scan.first_record < lines.size() ? origin + scan.first_record : none;
+    scan.first_record = scan.first_record < lines.size() ? origin + scan.first_record : no_end;
   }
   return scans;
 }
@@ -104,7 +104,7 @@ std::uint64_t table_source::line_start(std::uint64_t position, std::uint64_t lim
   for (std::uint64_t at = position - 1; at < limit; at += bytes.size()) {
     const std::size_t count = std::min<std::uint64_t>(bytes.size(), limit - at);
     file_->read_at(at, {bytes.data(), count});
-    if (const std::size_t found = text_of(bytes, count).find(newline); found != none)
+    if (const std::size_t found = text_of(bytes, count).find(newline); found != no_end)
       return at + found + 1;
   }
   return limit;
@@ -119,13 +119,14 @@ both_scans table_source::scan(std::uint64_t from, std::uint64_t to) {
     if (begin == border)
       return no_lines;
     // A longer line is refused later, so its quotes do not matter.
-    buffer bytes{line_start(border, std::min(opening_->size, border + formats::longest_line)) - begin};
+    buffer bytes{line_start(border, std::min(opening_->size, border + formats::longest_line)) -
+                 begin};
     file_->read_at(begin, bytes);
     if (opening_->exchanged)
       exchange_line_ends(bytes);
     return scan_lines(text_of(bytes, bytes.size()), plan_->syntax, begin);
   };
-  return parallel_reduce(threads_, pieces_in(to - from), no_lines, scan_piece, chain, each_a_task);
+  return parallel_reduce(threads_, pieces_in(to - from), no_lines, scan_piece, chain, a_task_each);
 }
 
 void table_source::select(std::uint64_t from, std::uint64_t to) {
@@ -194,7 +195,7 @@ std::vector<both_scans> table_source::scan_pieces(std::string_view lines) {
     scans[piece] =
         scan_lines(lines.substr(begin, start_of(piece + 1) - begin), plan_->syntax, begin);
   };
-  parallel_for(threads_, scans.size(), scan_piece, each_a_task);
+  parallel_for(threads_, scans.size(), scan_piece, a_task_each);
   return scans;
 }
 
@@ -209,11 +210,11 @@ buffer table_source::next_window(std::size_t step) {
   }
   buffer window{(stream_ ? room : std::min(room, carried_.size() + end_ - at_)) + slack};
   auto* const text = reinterpret_cast<char*>(window.data());
-  std::size_t size = carried_.copy(text, none);
+  std::size_t size = carried_.copy(text, no_end);
   size += read(std::span{window}.subspan(size, window.size() - slack - size));
   std::memset(text + size, '\n', slack);
   if (size > 0 && ended() && text[size - 1] != '\n')
-    size += text[size - 1] == '\r' ? 1 : plan_->line_end.copy(text + size, none);
+    size += text[size - 1] == '\r' ? 1 : plan_->line_end.copy(text + size, no_end);
   return window.slice(0, size);
 }
 
@@ -229,13 +230,14 @@ std::vector<buffer> table_source::next(std::size_t step) {
     bool inside = false;
     for (const both_scans& scans : scan_pieces(lines)) {
       const formats::quote_scan& scan = scans[inside ? 1 : 0];
-      if (scan.first_record != none && scan.first_record > 0)
+      if (scan.first_record != no_end && scan.first_record > 0)
         cuts.push_back(scan.first_record);
       inside = scan.ends_inside;
     }
     std::size_t whole = lines.size();
     if (inside && !ended())
-      whole = cuts.back() + formats::whole_records(lines.substr(cuts.back()), plan_->syntax, none);
+      whole =
+          cuts.back() + formats::whole_records(lines.substr(cuts.back()), plan_->syntax, no_end);
     given_up_ = size - whole > formats::longest_line;
     carried_ = text_of(window, size).substr(whole);
     cuts.push_back(given_up_ ? size : whole);

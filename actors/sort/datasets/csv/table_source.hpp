@@ -12,10 +12,10 @@
 #include <troupe/buffer.hpp>
 #include <troupe/pool.hpp>
 
-#include "base/formats/bytes/byte_source.hpp"
-#include "base/formats/csv/records.hpp"
-#include "base/formats/bytes/text_blocks.hpp"
 #include "actors/sort/datasets/csv/table_plan.hpp"
+#include "base/formats/bytes/byte_source.hpp"
+#include "base/formats/bytes/text_blocks.hpp"
+#include "base/formats/csv/records.hpp"
 
 namespace troupe::sort {
 
@@ -38,9 +38,7 @@ class table_source {
     bool sequential = false;
     bool exchanged = false;  ///< By `exchange_line_ends`.
 
-    void serialize(auto& archive) {
-      archive(sample, size, whole, sequential, exchanged);
-    }
+    void serialize(auto& archive) { archive(sample, size, whole, sequential, exchanged); }
   };
 
   table_source(std::string path, std::string encoding, pool& threads,

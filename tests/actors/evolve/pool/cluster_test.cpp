@@ -4,8 +4,8 @@
 #include <troupe/job.hpp>
 #include <troupe/rank_evolution.hpp>
 
-#include "tests/cluster/fixture.hpp"
 #include "tests/actors/evolve/pool/reference.hpp"
+#include "tests/cluster/fixture.hpp"
 
 TROUPE_MESSAGE(troupe::evolution_state<troupe::test::creature>);
 

@@ -5,12 +5,13 @@
 #include <string_view>
 #include <vector>
 
-#include "base/formats/vw/line_parser.hpp"
 #include "actors/learn/model/linear_learner.hpp"
+#include "base/formats/vw/line_parser.hpp"
 
 namespace troupe::test {
 
-inline formats::example_batch parse(std::string_view text, const formats::parse_settings& settings = {}) {
+inline formats::example_batch parse(std::string_view text,
+                                    const formats::parse_settings& settings = {}) {
   return formats::parse_examples(formats::text_block::copy_of(0, text), settings);
 }
 

@@ -221,7 +221,8 @@ TEST(interactions, terms_have_the_order_of_vowpal_wabbit) {
     interactions crossed{std::move(written)};
     crossed.load(batch[0]);
     std::vector<std::uint32_t> ids;
-    crossed.for_each_piece([&](formats::feature_span all) { ids.assign(all.ids, all.ids + all.size); });
+    crossed.for_each_piece(
+        [&](formats::feature_span all) { ids.assign(all.ids, all.ids + all.size); });
     EXPECT_EQ(ids, expected);
   };
   expect({":::"}, {"111", "112", "122", "222", "113", "321", "223", "133", "233", "333"});

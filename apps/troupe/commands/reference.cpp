@@ -1,4 +1,4 @@
-#include "apps/troupe/help/reference.hpp"
+#include "apps/troupe/commands/reference.hpp"
 
 #include <algorithm>
 

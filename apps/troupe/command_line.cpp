@@ -1,4 +1,4 @@
-#include "apps/troupe/commands/command_line.hpp"
+#include "apps/troupe/command_line.hpp"
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-#include "apps/troupe/commands/doctor.hpp"
+#include "apps/troupe/doctor.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -24,9 +24,7 @@ struct findings {
 
   [[nodiscard]] bool failed() const { return !gpu.empty() && verdict != "passed"; }
 
-  void serialize(auto& archive) {
-    archive(claim, threads, gpu, verdict);
-  }
+  void serialize(auto& archive) { archive(claim, threads, gpu, verdict); }
 };
 
 /// Gives each of the GPU's methods one request, and compares the order with the CPU's.

@@ -1,4 +1,4 @@
-#include "apps/troupe/commands/render.hpp"
+#include "apps/troupe/render.hpp"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
