@@ -1,4 +1,4 @@
-// The parsers of what Troupe itself writes. docs/formats.md has the layouts that the repairs
+// The parsers of what Troupe itself writes. docs/reference/formats.md has the layouts that the repairs
 // follow.
 
 #include <algorithm>

@@ -114,7 +114,7 @@ def test_a_signal_to_every_process_spoils_no_evaluation(login, execute, unbroken
 
 
 def test_the_batch_script_is_requeued_and_completes(login, execute, unbroken, root, tmp_path):
-    page = (root / "docs/checkpoints.md").read_text()
+    page = (root / "docs/guides/checkpoints.md").read_text()
     (tmp_path / "requeue.sh").write_text(re.search(r'(?s)"requeue.sh"\n(.*?)```', page)[1])
     (tmp_path / "hold").touch()
     job = execute(*login, "sbatch", "--parsable", "requeue.sh", *SEARCH).stdout.strip()

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-# docs/installing.md and the man page quote these commands.
+# docs/tutorial/installing.md and the man page quote these commands.
 FIRST_JOB = """
 cp -r /usr/share/troupe/configs .
 /usr/share/troupe/make-glosses build/data/glosses.vw

@@ -1,4 +1,4 @@
-"""The man page, the bash completion and docs/kinds.md, which the build makes from declarations."""
+"""The man page, the bash completion and docs/reference/kinds.md, which the build makes from declarations."""
 
 import os
 import re
@@ -38,8 +38,8 @@ ALL = "\x1b*"
 
 
 def test_the_reference_of_kinds_is_up_to_date(root, build):
-    assert (root / "docs/kinds.md").read_text() == (build / "manual/kinds.md").read_text(), (
-        "docs/kinds.md is out of date; run: cmake --build build --target update_kinds_page"
+    assert (root / "docs/reference/kinds.md").read_text() == (build / "manual/kinds.md").read_text(), (
+        "docs/reference/kinds.md is out of date; run: cmake --build build --target update_kinds_page"
     )
 
 

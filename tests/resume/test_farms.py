@@ -1,4 +1,4 @@
-"""Farms with a checkpoint folder, and the batch script of docs/checkpoints.md."""
+"""Farms with a checkpoint folder, and the batch script of docs/guides/checkpoints.md."""
 
 import os
 import re
@@ -120,7 +120,7 @@ def test_frequent_checkpoints_run_each_command_once(troupe, write):
 
 
 def test_the_batch_script_requeues(execute, root, troupe_binary, mpirun, write, tmp_path):
-    page = (root / "docs/checkpoints.md").read_text()
+    page = (root / "docs/guides/checkpoints.md").read_text()
     (tmp_path / "requeue.sh").write_text(re.search(r'(?s)"requeue.sh"\n(.*?)```', page)[1])
     tools = tmp_path / "tools"
     tools.mkdir()

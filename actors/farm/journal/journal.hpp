@@ -30,7 +30,7 @@ struct key_hash {
 using history_map = std::unordered_map<command_key, history, key_hash>;
 
 /// An append-only record of attempts and results, locked while this object lives.
-/// docs/formats.md has the layout.
+/// docs/reference/formats.md has the layout.
 class journal {
  public:
   /// Opens or creates the file. Throws `input_error`, with the file untouched, if it is in use, is

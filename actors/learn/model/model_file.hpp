@@ -1,6 +1,6 @@
 #pragma once
 
-// The layout is in docs/formats.md. Slots are written and read a chunk at a time, so neither side
+// The layout is in docs/reference/formats.md. Slots are written and read a chunk at a time, so neither side
 // needs the whole table.
 
 #include <cstdint>

@@ -29,7 +29,7 @@ class setting_error : public input_error {
 
 enum class loss_kind { squared, logistic, hinge, quantile };
 
-/// What a shard learns from; see docs/scaling.md.
+/// What a shard learns from; see docs/guides/scaling.md.
 enum class ring_rule { local, global, corrective, backprop };
 
 /// Everything that decides a model's numbers, with the defaults filled in.

@@ -1,4 +1,4 @@
-# The man page, the bash completion and docs/kinds.md, made from the program's own declarations.
+# The man page, the bash completion and docs/reference/kinds.md, made from the program's own declarations.
 add_executable(troupe_describe describe.cpp)
 troupe_configure(troupe_describe)
 troupe_include(troupe_describe apps USES base job)
@@ -19,7 +19,7 @@ list(TRANSFORM pages PREPEND "${folder}/")
 add_custom_target(troupe_manual ALL DEPENDS ${pages})
 
 add_custom_target(update_kinds_page
-  COMMAND "${CMAKE_COMMAND}" -E copy "${folder}/kinds.md" "${PROJECT_SOURCE_DIR}/docs/kinds.md"
+  COMMAND "${CMAKE_COMMAND}" -E copy "${folder}/kinds.md" "${PROJECT_SOURCE_DIR}/docs/reference/kinds.md"
   VERBATIM)
 add_dependencies(update_kinds_page troupe_manual)
 
