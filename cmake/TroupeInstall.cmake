@@ -24,7 +24,7 @@ install(FILES
   DESTINATION "${package_folder}")
 
 if(PROJECT_IS_TOP_LEVEL)
-  install(FILES README.md DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/troupe")
+  install(FILES README.md CONTRIBUTING.md DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/troupe")
   install(DIRECTORY docs DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/troupe")
   # These are not with the manual, because container images often leave out share/doc.
   install(DIRECTORY configs DESTINATION "${CMAKE_INSTALL_DATADIR}/troupe"

@@ -5,6 +5,7 @@ CTest sets TROUPE_BINARY. Without it, the tests use build/bin/troupe.
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 import time
@@ -159,6 +160,19 @@ def execute(tmp_path, mpirun):
 def troupe(execute, troupe_binary):
     """Like `execute`, for the built program: troupe("train", "-d", path, ranks=2).json"""
     return lambda *arguments, **options: execute(troupe_binary, *arguments, **options)
+
+
+@pytest.fixture
+def compile_as(execute, build):
+    """Runs the compiler with the flags of one of Troupe's libraries."""
+
+    def run(library, *words, **options):
+        entries = json.loads((build / "compile_commands.json").read_text())
+        entry = next(each for each in entries if f"/troupe_{library}.dir/" in each["command"])
+        flags = shlex.split(entry["command"].partition(" -o ")[0])
+        return execute(*flags, *words, cwd=entry["directory"], **options)
+
+    return run
 
 
 @pytest.fixture(scope="session")

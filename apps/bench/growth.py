@@ -15,12 +15,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import harness
-from cases import sort_csv
-from cases import train_data
-from evolve import CHEAP_EVALUATIONS, COSTLY_EVALUATIONS, RASTRIGIN
-from harness import Command, cached, say
+from cases import sort_csv, train_data
 from cases.sort_files import keys_file
 from cases.tasks_farm import COMMANDS
+from evolve import CHEAP_EVALUATIONS, COSTLY_EVALUATIONS, RASTRIGIN
+from harness import Command, cached, say
 
 
 @dataclass

@@ -5,8 +5,7 @@ import statistics
 from collections.abc import Callable
 from functools import partial
 
-from cases import tasks_farm
-from cases import tasks_ranks
+from cases import tasks_farm, tasks_ranks
 from harness import finish, parse_flags, run, say
 
 

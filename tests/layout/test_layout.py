@@ -1,8 +1,6 @@
 """The rules of docs/internals/architecture.md about folders and includes."""
 
-import json
 import re
-import shlex
 from collections import Counter
 
 import pytest
@@ -70,13 +68,9 @@ def test_only_one_folder_touches_the_internals_of_caf():
     ],
 )
 def test_a_module_cannot_include_the_private_headers_of_another(
-    execute, build, tmp_path, library, header, reachable
+    compile_as, tmp_path, library, header, reachable
 ):
     assert (ROOT / header).is_file()
-    entries = json.loads((build / "compile_commands.json").read_text())
-    entry = next(each for each in entries if f"/troupe_{library}.dir/" in each["command"])
-    words = shlex.split(entry["command"])
     (tmp_path / "probe.cpp").write_text(f'#include "{header}"\n')
-    compiler = [*words[: words.index("-o")], "-M", tmp_path / "probe.cpp"]
-    result = execute(*compiler, cwd=entry["directory"], status=0 if reachable else 1)
+    result = compile_as(library, "-M", tmp_path / "probe.cpp", status=0 if reachable else 1)
     assert reachable or header in result.stderr

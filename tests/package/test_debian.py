@@ -84,7 +84,7 @@ def test_contents(execute, package, usr, root, build):
         "lib/libtroupe_cpu.so",
         "share/bash-completion/completions/troupe",
         "share/doc/troupe/README.md",
-        *(f"share/doc/troupe/docs/{page.name}" for page in root.glob("docs/*.md")),
+        *(f"share/doc/troupe/{page.relative_to(root)}" for page in root.glob("docs/**/*.md")),
         *(f"share/troupe/configs/{job.name}" for job in root.glob("configs/*.toml")),
     ]
     if "troupe_cuda" in (build / "gpu/cuda/cmake_install.cmake").read_text():

@@ -38,7 +38,9 @@ ALL = "\x1b*"
 
 
 def test_the_reference_of_kinds_is_up_to_date(root, build):
-    assert (root / "docs/reference/kinds.md").read_text() == (build / "manual/kinds.md").read_text(), (
+    assert (root / "docs/reference/kinds.md").read_text() == (
+        build / "manual/kinds.md"
+    ).read_text(), (
         "docs/reference/kinds.md is out of date; run: cmake --build build --target update_kinds_page"
     )
 

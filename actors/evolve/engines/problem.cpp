@@ -91,7 +91,7 @@ std::vector<parameter> evolve_parameters() {
       {.name = "algorithm",
        .help = "How to search",
        .fallback = "auto",
-       .choices = {"auto", "jso", "cmaes", "genetic"}},
+       .choices = search::algorithm_names()},
       count("population", "Points in a generation; by default, the algorithm chooses"),
       {.name = "islands",
        .holds = integer,

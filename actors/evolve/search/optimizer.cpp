@@ -46,14 +46,6 @@ std::string to_bytes(Write write) {
   return std::move(stream).str();
 }
 
-std::unique_ptr<search::strategy> make_strategy(search_algorithm algorithm,
-                                                const search::strategy_setup& setup) {
-  if (algorithm == search_algorithm::jso)
-    return search::make_jso(setup);
-  return algorithm == search_algorithm::cmaes ? search::make_cmaes(setup)
-                                              : search::make_genetic(setup);
-}
-
 struct island {
   std::unique_ptr<search::strategy> strategy;
   std::uint64_t left = 0;   // Of its share of the budget.

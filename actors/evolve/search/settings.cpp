@@ -7,27 +7,35 @@
 
 #include <troupe/error.hpp>
 
-#include "actors/evolve/search/strategies/strategy.hpp"
 #include "base/core/spelling.hpp"
 
 namespace troupe {
 namespace {
 
-constexpr std::array<std::string_view, 4> algorithm_names{"auto", "jso", "cmaes", "genetic"};
+struct algorithm_entry {
+  std::string_view name;
+  std::unique_ptr<search::strategy> (*make)(const search::strategy_setup&);
+};
+
+/// In the order of `search_algorithm`.
+constexpr auto algorithms = std::to_array<algorithm_entry>({{"auto", nullptr},
+                                                            {"jso", search::make_jso},
+                                                            {"cmaes", search::make_cmaes},
+                                                            {"genetic", search::make_genetic}});
 
 }  // namespace
 
 std::string_view to_string(search_algorithm algorithm) {
-  return algorithm_names.at(static_cast<std::size_t>(algorithm));
+  return algorithms.at(static_cast<std::size_t>(algorithm)).name;
 }
 
 search_algorithm parse_search_algorithm(std::string_view name) {
-  const auto* found = std::ranges::find(algorithm_names, name);
-  if (found == algorithm_names.end())
-    throw input_error{
-        fmt::format("unknown algorithm {}{}", base::quote(name),
-                    base::suggest(name, {algorithm_names.begin(), algorithm_names.end()}))};
-  return static_cast<search_algorithm>(found - algorithm_names.begin());
+  const auto* found = std::ranges::find(algorithms, name, &algorithm_entry::name);
+  if (found == algorithms.end()) {
+    throw input_error{fmt::format("unknown algorithm {}{}", base::quote(name),
+                                  base::suggest(name, search::algorithm_names()))};
+  }
+  return static_cast<search_algorithm>(found - algorithms.begin());
 }
 
 namespace search {
@@ -57,6 +65,14 @@ void check_population(const search_space& space, const optimizer_options& option
 }
 
 }  // namespace
+
+std::vector<std::string> algorithm_names() {
+  return base::texts_of(algorithms, &algorithm_entry::name);
+}
+
+std::unique_ptr<strategy> make_strategy(search_algorithm algorithm, const strategy_setup& setup) {
+  return algorithms.at(static_cast<std::size_t>(algorithm)).make(setup);
+}
 
 void check_options(const search_space& space, const optimizer_options& options) {
   if (space.empty())

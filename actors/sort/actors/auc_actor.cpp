@@ -6,6 +6,7 @@
 #include <troupe/job_actor.hpp>
 #include <troupe/records.hpp>
 
+#include "actors/sort/actors/kinds.hpp"
 #include "actors/sort/algorithm/auc.hpp"
 
 namespace troupe::sort {

@@ -1,5 +1,4 @@
 #include <map>
-#include <mutex>
 
 #include <fmt/format.h>
 
@@ -7,11 +6,10 @@
 #include <troupe/job.hpp>
 #include <troupe/job_actor.hpp>
 #include <troupe/records.hpp>
-#include <troupe/sorting.hpp>
 
+#include "actors/sort/actors/kinds.hpp"
 #include "actors/sort/actors/parameters.hpp"
 #include "actors/sort/actors/protocol.hpp"
-#include "actors/sort/algorithm/auc.hpp"
 #include "actors/sort/algorithm/part.hpp"
 #include "actors/sort/datasets/scored_dataset.hpp"
 
@@ -308,6 +306,8 @@ class worker_actor : public job_actor {
   std::size_t distance_ = 1;
 };
 
+}  // namespace
+
 kind worker_kind(std::string name, std::string help, std::vector<parameter> parameters,
                  port output) {
   port items = scored_port("items", "Instead of a file. Of equal scores, the lower id comes first");
@@ -324,20 +324,4 @@ kind worker_kind(std::string name, std::string help, std::vector<parameter> para
           .spawn = spawner<worker_actor>};
 }
 
-}  // namespace
-
 }  // namespace troupe::sort
-
-void troupe::register_sorting_kinds() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    using namespace sort;
-    register_kind(worker_kind("sort",
-                              "Sorts an array, a table or scored items across ranks, stably",
-                              sort_parameters(), scored_port("sorted", "The items in order")));
-    register_kind(worker_kind("topk", "Keeps the k best of an array, a table or scored items",
-                              topk_parameters(),
-                              scored_port("best", "The winners, the best first")));
-    register_kind(auc_kind());
-  });
-}

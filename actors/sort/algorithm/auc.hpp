@@ -3,8 +3,6 @@
 #include <cstdint>
 #include <optional>
 
-#include <troupe/kind.hpp>
-
 namespace troupe::sort {
 
 /// All that the area under the ROC curve needs of a run of sorted items. The tallies of
@@ -64,7 +62,5 @@ class auc_tally {
   bool rises_ = false;
   bool falls_ = false;
 };
-
-kind auc_kind();
 
 }  // namespace troupe::sort

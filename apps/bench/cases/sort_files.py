@@ -10,8 +10,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from cases import sort_csv
 from harness import Contender, cached, interleave, launcher, say, speedups
+
+from cases import sort_csv
 
 # NumPy's fastest sort, in place, and then what Troupe does to replace a file safely.
 NUMPY_PROGRAM = """

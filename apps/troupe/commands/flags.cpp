@@ -97,13 +97,13 @@ bool looks_like_flag(const std::string& word) {
 }
 
 value flag_value(const parameter& declared, const std::string& flag,
-                 const std::vector<std::string>& words) {
+                 const std::vector<std::string>& given) {
   const place where{flag};
   value::list items;
-  for (const std::string& word : words) {
-    if (!declared.list && word != words.front()) {
+  for (const std::string& word : given) {
+    if (!declared.list && word != given.front()) {
       throw input_error{where, fmt::format("given twice, as {} and as {}",
-                                           base::quote(words.front()), base::quote(word))};
+                                           base::quote(given.front()), base::quote(word))};
     }
     // CLI11 takes any word as a value, so `-f --quiet` would otherwise write a file of that name.
     if (jobs::is_path(declared) && looks_like_flag(word)) {

@@ -27,7 +27,7 @@ bool looks_like_flag(const std::string& word);
 
 /// The value of a flag that was given with these words, placed at the flag. Throws `input_error`.
 value flag_value(const parameter& declared, const std::string& flag,
-                 const std::vector<std::string>& words);
+                 const std::vector<std::string>& given);
 
 /// Whether Vowpal Wabbit has this flag. Only the commonly used ones are known.
 bool is_vw_flag(std::string_view flag);

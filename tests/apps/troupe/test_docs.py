@@ -1,4 +1,4 @@
-"""Runs the examples in README.md and docs/, each page from top to bottom in one scratch folder.
+"""Runs the examples of the manual, each page from top to bottom in one scratch folder.
 
 The folder looks like a built checkout, and `troupe` is on the PATH. A fence's first line says what
 becomes of the block:
@@ -8,7 +8,8 @@ becomes of the block:
                                 `...` stands for any text; it may fail only if the block's next
                                 command is `echo $?`
     ```toml                     must pass `troupe check`
-    ```text title="a.vw"        is saved under that name, in any language
+    ```text title="a.vw"        is saved under that name, in any language. C++ must compile as
+                                a part of the library that the name places it in
     ```cpp from="apps/a.cpp"    must be an excerpt of that file, which is built or run elsewhere
 
 Commands that start with `scripts/` install packages and build, so they are left to .ci/run; here
@@ -22,7 +23,7 @@ import shutil
 import pytest
 from conftest import ROOT
 
-PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 FENCE = re.compile(r"^( *)```(\w*)([^\n]*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 SCRIPT = re.compile(r"^((?:scripts|\.ci)/[\w-]+).*$", re.MULTILINE)
 
@@ -77,7 +78,7 @@ def run_transcript(shell, transcript):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples(page, request, tmp_path, shell, troupe, troupe_binary):
+def test_examples(page, request, tmp_path, shell, troupe, troupe_binary, compile_as):
     (tmp_path / "build/data").mkdir(parents=True)
     (tmp_path / "build/bin").symlink_to(troupe_binary.parent)
     (tmp_path / "build/lib").symlink_to(troupe_binary.parent.parent / "lib")
@@ -95,10 +96,35 @@ def test_examples(page, request, tmp_path, shell, troupe, troupe_binary):
             file.write_text(body)
             if language == "toml":
                 troupe("check", file)
+            elif language == "cpp":
+                module = "search" if "/search/" in attributes["title"] else file.parts[-3]
+                compile_as(module, "-fsyntax-only", file)
         elif language in ("sh", "bash", "shell"):
             shell(body)
         elif language == "console":
             run_transcript(shell, body)
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", FENCE.sub("", page.read_text()))
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(
+        r"\]\((?!http)([^)#]*)#?([^)]*)\)", FENCE.sub("", page.read_text())
+    ):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_every_page_is_in_the_readme():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES if str(page.relative_to(ROOT)) not in readme] == [
+        "README.md"
+    ]
 
 
 def test_shown_output_is_compared():
