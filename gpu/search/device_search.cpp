@@ -163,6 +163,8 @@ std::string device_search::save() {
 
 void device_search::load(std::string_view bytes) {
   saved_header header;
+  if (bytes.size() < sizeof header)
+    throw input_error{{}, search_format.foreign};
   search_format.check(bytes, {});
   bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&header), sizeof header));
   if (header.checksum != base::checksum(bytes, header.fingerprint))

@@ -1,4 +1,4 @@
-"""The man page, the bash completion and docs/reference/kinds.md, which the build makes from declarations."""
+"""The man page, the bash completion and kinds.md, which the build makes from declarations."""
 
 import os
 import re
@@ -38,10 +38,9 @@ ALL = "\x1b*"
 
 
 def test_the_reference_of_kinds_is_up_to_date(root, build):
-    assert (root / "docs/reference/kinds.md").read_text() == (
-        build / "manual/kinds.md"
-    ).read_text(), (
-        "docs/reference/kinds.md is out of date; run: cmake --build build --target update_kinds_page"
+    page = root / "docs/reference/kinds.md"
+    assert page.read_text() == (build / "manual/kinds.md").read_text(), (
+        "kinds.md is out of date; run: cmake --build build --target update_kinds_page"
     )
 
 

@@ -1,4 +1,4 @@
-"""The refusals of docs/reference/limits.md that the tests of the readers themselves do not cover."""
+"""The refusals of docs/reference/limits.md that the readers' own tests do not cover."""
 
 import numpy as np
 import pytest
