@@ -1,11 +1,11 @@
 #include <filesystem>
 
 #include <dlfcn.h>
-#include <fmt/format.h>
 
 #include <troupe/device.hpp>
 #include <troupe/error.hpp>
 
+#include "base/core/messages.hpp"
 #include "gpu/backends.hpp"
 
 namespace troupe {
@@ -30,7 +30,7 @@ Function* entry_point(const char* name, const char* symbol) {
   }
   void* entry = library != nullptr ? dlsym(library, symbol) : nullptr;
   if (entry == nullptr)
-    throw error{fmt::format("{} was not built, or cannot be loaded: {}", name, dlerror())};
+    base::fail("{} was not built, or cannot be loaded: {}", name, dlerror());
   return reinterpret_cast<Function*>(entry);
 }
 
@@ -72,7 +72,7 @@ const gpu::expression::vector_kernels& gpu::open_expression_kernels() {
 std::unique_ptr<gpu::cuda_device> gpu::open_gpu(const device_options& options) {
   const auto& [gpus, why_none] = find_gpus();
   if (gpus.empty())
-    throw input_error{fmt::format("the device is cuda, but there is no GPU: {}", why_none)};
+    base::refuse({}, "the device is cuda, but there is no GPU: {}", why_none);
   const std::size_t index = options.gpu % gpus.size();
   // Users take the GPUs in turn, so the first few GPUs may have one user more.
   const std::size_t users =

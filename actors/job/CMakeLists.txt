@@ -1,5 +1,5 @@
 troupe_module(job INTERNAL
-  spec/options.hpp spec/overrides.hpp spec/parameters.hpp spec/registry.hpp
+  spec/options.hpp spec/parameters.hpp spec/registry.hpp
   spec/table_parameters.hpp spec/toml_text.hpp plan/ordering.hpp plan/plan.hpp
   run/collectives.hpp run/run_state.hpp run/status_line.hpp run/typed.hpp
   checkpoint/folder.hpp checkpoint/identity.hpp checkpoint/manifest.hpp)

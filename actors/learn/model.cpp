@@ -12,7 +12,7 @@
 #include "actors/learn/model/link.hpp"
 #include "actors/learn/model/model_file.hpp"
 #include "actors/learn/training/sharded_learner.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe {
 
@@ -25,8 +25,8 @@ const parameter& parameter_for(const std::string& flag, const std::vector<parame
     if (flag == spellings.back() || std::ranges::count(each.flags, flag) > 0)
       return each;
   }
-  throw input_error{fmt::format("{} is not a flag of a model{}", base::quote(flag),
-                                base::suggest(flag, spellings))};
+  base::refuse({}, "{} is not a flag of a model{}", base::quote(flag),
+               base::suggest(flag, spellings));
 }
 
 model::options parse_flags(std::string_view flags) {
@@ -47,10 +47,8 @@ model::options parse_flags(std::string_view flags) {
 }
 
 std::string_view checked_name(std::string_view name) {
-  if (name.find_first_of(" \t\r\n:|") != std::string_view::npos) {
-    throw input_error{
-        fmt::format("the name {} holds a blank, a line break, ':' or '|'", base::quote(name))};
-  }
+  if (name.find_first_of(" \t\r\n:|") != std::string_view::npos)
+    base::refuse({}, "the name {} holds a blank, a line break, ':' or '|'", base::quote(name));
   return name;
 }
 
@@ -73,9 +71,9 @@ struct model::state {
 
   [[nodiscard]] learn::linear_learner& unsharded(std::string_view action) const {
     if (!whole) {
-      throw input_error{fmt::format(
-          "troupe::model cannot {} a sharded model; it only predicts, so use troupe train",
-          action)};
+      base::refuse({},
+                   "troupe::model cannot {} a sharded model; it only predicts, so use troupe train",
+                   action);
     }
     return *whole;
   }
@@ -109,7 +107,7 @@ struct model::state {
 
   learn::model_settings chosen;
   formats::parse_settings parsing;
-  std::optional<formats::table_schema> table;    // Kept for `save`.
+  std::optional<formats::table_schema> table;             // Kept for `save`.
   std::unique_ptr<learn::linear_learner> whole;  // Exactly one of these two is set.
   std::unique_ptr<learn::sharded_learner> sharded;
 };

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "apps/troupe/commands/flags.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::apps {
 
@@ -70,8 +70,8 @@ arguments collect(const CLI::App& parser, const command& chosen) {
   const std::string help = parser.get_parent() == nullptr
                                ? "flags follow the command; see troupe --help"
                                : fmt::format("see troupe {} --help", parser.get_name());
-  throw input_error{fmt::format("unknown flag {}; {}", base::quote(name),
-                                near.empty() ? help : fmt::format("did you mean '--{}'?", near))};
+  base::refuse({}, "unknown flag {}; {}", base::quote(name),
+               near.empty() ? help : fmt::format("did you mean '--{}'?", near));
 }
 
 /// Refuses the words that CLI11 had no use for. A flag goes first, since the rest may be its
@@ -88,11 +88,11 @@ void refuse_extras(const CLI::App& parser, bool takes_vw_flags) {
     return;
   const std::string word = base::quote(extras.front());
   if (!top)
-    throw input_error{fmt::format("troupe {} has no use for {}", parser.get_name(), word)};
+    base::refuse({}, "troupe {} has no use for {}", parser.get_name(), word);
   words valid;
   for (const CLI::App* each : parser.get_subcommands({}))
     valid.push_back(each->get_name());
-  throw input_error{fmt::format("unknown command {}{}", word, base::suggest(extras[0], valid))};
+  base::refuse({}, "unknown command {}{}", word, base::suggest(extras[0], valid));
 }
 
 /// CLI11's message, reworded for the two mistakes that it leaves to be guessed.

@@ -15,8 +15,8 @@
 #include "apps/troupe/command_line.hpp"
 #include "apps/troupe/doctor.hpp"
 #include "apps/troupe/render.hpp"
+#include "base/core/messages.hpp"
 #include "base/core/resources.hpp"
-#include "base/core/spelling.hpp"
 #include "base/files/file.hpp"
 #include "cluster/launch/launcher.hpp"
 
@@ -98,7 +98,7 @@ void require_no_failed_command(const job& work, const job_result& result) {
   for (const actor_spec& actor : work.actors)
     failed += is_farm(actor) ? result[actor].at("failed").as<std::size_t>() : 0;
   if (failed > 0)
-    throw error{fmt::format("{} failed", base::counted(failed, "command"))};
+    base::fail("{} failed", base::counted(failed, "command"));
 }
 
 /// Collective. Every rank returns, or every rank throws the same exception.

@@ -2,8 +2,9 @@
 
 #include <cstring>
 
-#include <fmt/format.h>
 #include <xxhash.h>
+
+#include "base/core/messages.hpp"
 
 namespace troupe::base {
 
@@ -23,12 +24,12 @@ std::uint32_t envelope::check(std::string_view start, const place& where) const 
   if (!magic.starts_with(start.substr(0, magic.size())))
     throw input_error{where, foreign};
   if (start.size() < size)
-    throw input_error{where, fmt::format("the {} is cut short", noun)};
+    refuse(where, "the {} is cut short", noun);
   std::uint32_t found = 0;
   std::memcpy(&found, start.data() + magic.size(), sizeof found);
   if (found == 0 || found > version) {
-    throw input_error{where, fmt::format("the {} has version {}, but this Troupe reads {}{}", noun,
-                                         found, version > 1 ? "1 to " : "", version)};
+    refuse(where, "the {} has version {}, but this Troupe reads {}{}", noun, found,
+           version > 1 ? "1 to " : "", version);
   }
   return found;
 }

@@ -4,6 +4,8 @@
 #include <troupe/parallel.hpp>
 #include <troupe/task_group.hpp>
 
+#include "base/core/messages.hpp"
+
 namespace troupe {
 namespace detail {
 namespace {
@@ -45,7 +47,7 @@ void refuse(const run_options& options) {
 std::size_t cell_count(std::size_t rows, std::size_t columns) {
   std::size_t cells = 0;
   if (__builtin_mul_overflow(rows, columns, &cells))
-    throw input_error{fmt::format("a grid of {} by {} has too many cells", rows, columns)};
+    base::refuse({}, "a grid of {} by {} has too many cells", rows, columns);
   return cells;
 }
 

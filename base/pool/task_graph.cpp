@@ -2,9 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <troupe/error.hpp>
 #include <troupe/task_graph.hpp>
 #include <troupe/task_group.hpp>
+
+#include "base/core/messages.hpp"
 
 namespace troupe {
 
@@ -26,7 +27,7 @@ struct task_graph::progress {
 task_graph::node task_graph::add(std::string name, std::function<void()> body,
                                  const std::vector<node>& after) {
   if (!body)
-    throw input_error{fmt::format("task '{}' has nothing to run", name)};
+    base::refuse({}, "task '{}' has nothing to run", name);
   for (const node first : after)
     check_exists(first);
   const node added = entries_.size();
@@ -38,7 +39,7 @@ task_graph::node task_graph::add(std::string name, std::function<void()> body,
 
 void task_graph::check_exists(node task) const {
   if (task >= entries_.size())
-    throw input_error{fmt::format("there is no task {} in a graph of {}", task, entries_.size())};
+    base::refuse({}, "there is no task {} in a graph of {}", task, entries_.size());
 }
 
 void task_graph::precede(node first, node second) {
@@ -63,7 +64,7 @@ void task_graph::refuse_cycles() const {
       std::string shown;
       for (auto at = std::ranges::find(path, task, &step::task); at != path.end(); ++at)
         shown += entries_[at->task].name + " -> ";
-      throw input_error{fmt::format("the tasks form a cycle: {}{}", shown, entries_[task].name)};
+      base::refuse({}, "the tasks form a cycle: {}{}", shown, entries_[task].name);
     }
     if (marks[task] == mark::unseen) {
       marks[task] = mark::on_path;

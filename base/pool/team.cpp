@@ -5,6 +5,7 @@
 #include <troupe/error.hpp>
 #include <troupe/team.hpp>
 
+#include "base/core/messages.hpp"
 #include "base/pool/scheduler.hpp"
 
 namespace troupe {
@@ -90,8 +91,8 @@ void team_member::barrier() {
 void run_team(pool& threads, unsigned size, const std::function<void(team_member&)>& body,
               priority level) {
   if (size == 0 || size > threads.size())
-    throw input_error{fmt::format("a team on this pool must have from 1 to {} members, not {}",
-                                  threads.size(), size)};
+    base::refuse({}, "a team on this pool must have from 1 to {} members, not {}", threads.size(),
+                 size);
   detail::scheduler& tasks = scheduler_of(threads);
   detail::team team{tasks, size, body};
   tasks.add_team(team, size, level);

@@ -7,6 +7,7 @@
 
 #include <troupe/message.hpp>
 
+#include "base/core/messages.hpp"
 #include "cluster/caf/actor_access.hpp"
 #include "cluster/caf/remote_element.hpp"
 #include "cluster/caf/reply_guard.hpp"
@@ -153,7 +154,7 @@ address bridge::address_of(caf::actor_control_block& actor) {
 
 caf::strong_actor_ptr bridge::actor_at(address where) {
   if (where.rank < 0 || where.rank >= post_.size())
-    throw error{fmt::format("there is no rank {}; the last is {}", where.rank, post_.size() - 1)};
+    base::fail("there is no rank {}; the last is {}", where.rank, post_.size() - 1);
   const bool is_local = where.rank == post_.rank();
   if (caf::strong_actor_ptr local = is_local ? find_export(where.id) : nullptr)
     return local;

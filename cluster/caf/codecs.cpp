@@ -13,6 +13,7 @@
 
 #include <troupe/message.hpp>
 
+#include "base/core/messages.hpp"
 #include "base/files/envelope.hpp"
 
 namespace troupe {
@@ -76,11 +77,9 @@ void wire::write_message(writer& out, const caf::type_erased_tuple& content) {
     const type_id id = id_of(builtin, type);
     const codec* found = registry::find(id);
     if (found == nullptr && builtin != 0)
-      throw error{
-          fmt::format("CAF's type {} cannot cross ranks", caf::numbered_type_names[builtin - 1])};
+      base::fail("CAF's type {} cannot cross ranks", caf::numbered_type_names[builtin - 1]);
     if (found == nullptr)
-      throw error{fmt::format("the type {0} is not registered; add TROUPE_MESSAGE({0});",
-                              readable_name(*type))};
+      base::fail("the type {0} is not registered; add TROUPE_MESSAGE({0});", readable_name(*type));
     out.put(id);
     found->write(out, content.get(i));
   }

@@ -93,7 +93,7 @@ void timer::stop() {
 
 bool timer::is_pending() {
   const std::lock_guard lock{mutex_};
-  return !agenda_.empty();
+  return !schedule_.empty();
 }
 
 bool timer::is_this_thread() {
@@ -108,7 +108,7 @@ void timer::add(time_point due, key name, std::function<void()> action) {
     return;
   if (!thread_.joinable())
     thread_ = std::thread{[this] { run(); }};
-  by_key_[name] = agenda_.emplace_hint(agenda_.end(), due, std::pair{name, std::move(action)});
+  by_key_[name] = schedule_.emplace_hint(schedule_.end(), due, std::pair{name, std::move(action)});
   if (due < wakes_at_)
     changed_.notify_one();
 }
@@ -116,11 +116,11 @@ void timer::add(time_point due, key name, std::function<void()> action) {
 void timer::erase(const key& first, const key& last) {
   // An action may hold the last reference to an actor, whose end cancels its own timeouts. So
   // actions are destroyed after the lock is released.
-  std::vector<agenda::node_type> dropped;
+  std::vector<schedule::node_type> dropped;
   const std::lock_guard lock{mutex_};
   for (auto at = by_key_.lower_bound(first); at != by_key_.end() && at->first <= last;
        at = by_key_.erase(at))
-    dropped.push_back(agenda_.extract(at->second));
+    dropped.push_back(schedule_.extract(at->second));
 }
 
 void timer::run() {
@@ -128,12 +128,12 @@ void timer::run() {
   on_timer_thread = true;
   std::unique_lock lock{mutex_};
   while (!stopped_) {
-    wakes_at_ = agenda_.empty() ? now() + std::chrono::hours{1} : agenda_.begin()->first;
+    wakes_at_ = schedule_.empty() ? now() + std::chrono::hours{1} : schedule_.begin()->first;
     if (wakes_at_ > now()) {
       changed_.wait_until(lock, wakes_at_);
       continue;
     }
-    auto due = agenda_.extract(agenda_.begin());
+    auto due = schedule_.extract(schedule_.begin());
     by_key_.erase(due.mapped().first);
     lock.unlock();
     due.mapped().second();

@@ -48,7 +48,7 @@ class timer final : public caf::actor_clock {
     auto operator<=>(const key&) const = default;
   };
 
-  using agenda = std::multimap<time_point, std::pair<key, std::function<void()>>>;
+  using schedule = std::multimap<time_point, std::pair<key, std::function<void()>>>;
 
   void add(time_point due, key name, std::function<void()> action);
   void erase(const key& first, const key& last);
@@ -56,8 +56,8 @@ class timer final : public caf::actor_clock {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  agenda agenda_;
-  std::map<key, agenda::iterator> by_key_;
+  schedule schedule_;
+  std::map<key, schedule::iterator> by_key_;
   std::uint64_t serial_ = 0;
   time_point wakes_at_ = time_point::max();
   bool stopped_ = false;

@@ -42,7 +42,7 @@ flow_control::flow_control(messenger& post, std::size_t window_size, hooks callb
     wire::read(in, found);
     follow(found);
   });
-  post_.on(frame_type::overdraft, [this](int, wire::reader& in) {
+  post_.on(frame_type::extra_credit, [this](int, wire::reader& in) {
     address target;
     wire::read(in, target);
     adjust_window(target, [this](window& w) {
@@ -90,7 +90,7 @@ void flow_control::follow(probe found) {
   lock.unlock();
   const bool closes_ring = found.origin == address{found.at, post_.rank()};
   if (next ? closes_ring : found.hops == 0 && is_stuck(found.at, found.origin.rank)) {
-    post_.post(found.origin.rank, frame_type::overdraft, found.first);
+    post_.post(found.origin.rank, frame_type::extra_credit, found.first);
   } else if (next && ++found.hops < most_hops) {
     found.at = next->id;
     post_.post(next->rank, frame_type::probe, found);

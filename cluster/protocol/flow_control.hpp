@@ -21,7 +21,7 @@ struct address {
 /// Bounds the bytes that one rank has waiting for one actor of another rank, by pausing senders.
 ///
 /// Paused senders can wait for each other in a ring. So a paused sender probes along the chain of
-/// waits (Chandy, Misra and Haas), and gets an overdraft if the probe returns to it, or if the
+/// waits (Chandy, Misra and Haas), and gets extra credit if the probe returns to it, or if the
 /// receiver is not running and takes no messages. Memory grows only where the choice is deadlock.
 class flow_control {
  public:

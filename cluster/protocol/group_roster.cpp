@@ -7,7 +7,7 @@
 
 #include <troupe/error.hpp>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::cluster {
 
@@ -120,8 +120,8 @@ std::uint64_t group_roster::start_operation(entry& member) {
   const std::lock_guard lock{mutex_};
   group_id& group = member.status.group;
   if (member.broken) {
-    throw error{fmt::format("group '{}' did not survive a failed run; create all its members anew",
-                            group.name.text)};
+    base::fail("group '{}' did not survive a failed run; create all its members anew",
+               group.name.text);
   }
   if (member.status.started++ == 0)
     group.epoch = epoch_of(group.name);

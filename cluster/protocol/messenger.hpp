@@ -20,10 +20,10 @@ enum class frame_type : std::uint8_t {
   unlink,
   credit,
   probe,
-  overdraft,
+  extra_credit,
   interrupt,
-  output_relay,
-  console_ack,
+  output,
+  output_ack,
   quiet_request,
   quiet_answer,
   // Quiescence does not count the types from here on: they are how ranks wait for it.

@@ -16,13 +16,13 @@ constexpr std::size_t most_unwritten = std::size_t{4} << 20;
 
 output_relay::output_relay(messenger& post, hooks callbacks)
     : post_{post}, hooks_{std::move(callbacks)}, local_{post.rank() == 0} {
-  post_.on(frame_type::output_relay, [this](int from, wire::reader& in) {
+  post_.on(frame_type::output, [this](int from, wire::reader& in) {
     const int stream = in.get<int>();
     const std::size_t size = in.remaining();
     write_here(stream, in.take(size));
-    post_.post(from, frame_type::console_ack, size);
+    post_.post(from, frame_type::output_ack, size);
   });
-  post_.on(frame_type::console_ack, [this](int, wire::reader& in) {
+  post_.on(frame_type::output_ack, [this](int, wire::reader& in) {
     const std::lock_guard lock{mutex_};
     unwritten_ -= in.get<std::size_t>();
     written_.notify_all();
@@ -37,7 +37,7 @@ void output_relay::write(int stream, std::string_view text, bool may_wait) {
   lock.unlock();
   if (local)
     return write_here(stream, std::as_bytes(std::span{text}));
-  frame out{frame_type::output_relay};
+  frame out{frame_type::output};
   out.put(stream);
   out.write(text.data(), text.size());
   post_.send(0, out);

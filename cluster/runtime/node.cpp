@@ -5,11 +5,12 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "base/core/messages.hpp"
 #include "cluster/caf/actor_host.hpp"
 #include "cluster/caf/codecs.hpp"
 #include "cluster/launch/failure_detector.hpp"
 #include "cluster/services/service.hpp"
-#include "cluster/transport/traced_transport.hpp"
+#include "cluster/transport/transport.hpp"
 
 namespace troupe::cluster {
 
@@ -317,7 +318,7 @@ std::vector<gatherer::share> node::gather(collective call, const wire::packet& m
     if (least->call == greatest->call)
       return shares;
     if (call < greatest->call)
-      throw error{fmt::format("rank {} {}", greatest->rank, describe(greatest->call))};
+      base::fail("rank {} {}", greatest->rank, describe(greatest->call));
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include <troupe/group.hpp>
 
+#include "base/core/messages.hpp"
 #include "cluster/caf/actor_access.hpp"
 #include "cluster/protocol/local_rank.hpp"
 #include "cluster/services/service.hpp"
@@ -42,7 +43,7 @@ class group_member::state : public std::enable_shared_from_this<state> {
 
   void check(std::size_t member) const {
     if (member >= size)
-      throw error{fmt::format("group '{}' has {} members, so no member {}", name(), size, member)};
+      base::fail("group '{}' has {} members, so no member {}", name(), size, member);
   }
 
   phase begin(std::string_view operation) {
@@ -66,8 +67,8 @@ class group_member::state : public std::enable_shared_from_this<state> {
                               caf::ok_atom, caf::message& received) {
       self->note([&](cluster::member_status& own) { own.waits.erase({step.number, from}); });
       if (const auto& what = received.get_as<std::string>(0); what != step.what)
-        throw error{fmt::format("in group '{}', member {} started {}, but member {} started {}",
-                                self->name(), from, what, self->index, step.what)};
+        base::fail("in group '{}', member {} started {}, but member {} started {}", self->name(),
+                   from, what, self->index, step.what);
       then(std::move(received.get_mutable_as<caf::message>(1)));
     };
     note([&](cluster::member_status& own) { own.waits[{step.number, from}] = step.what; });
@@ -163,7 +164,7 @@ class group_member::state : public std::enable_shared_from_this<state> {
     cluster::ask(self_, service, std::move(question),
                  {std::move(on_answer), [](cluster::cancelled_atom) {},
                   [group = name()](const caf::error& problem) {
-                    throw error{fmt::format("group '{}': {}", group, describe(problem))};
+                    base::fail("group '{}': {}", group, describe(problem));
                   }});
   }
 
@@ -224,8 +225,8 @@ void group_member::start_all_reduce(caf::message value, const combiner& combine,
 void group_member::start_all_to_all(std::vector<caf::message> values,
                                     std::function<void(std::vector<caf::message>)> then) {
   if (values.size() != size())
-    throw error{fmt::format("all_to_all needs {} values, one for each member, but got {}", size(),
-                            values.size())};
+    base::fail("all_to_all needs {} values, one for each member, but got {}", size(),
+               values.size());
   struct gathering {
     std::vector<caf::message> values;
     std::size_t missing;

@@ -6,7 +6,7 @@
 #include <caf/send.hpp>
 #include <fmt/format.h>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 #include "base/files/envelope.hpp"
 #include "cluster/caf/actor_access.hpp"
 #include "cluster/caf/actor_host.hpp"
@@ -253,7 +253,7 @@ void detail::register_actor(const std::string& kind, std::string interface, acto
   if (!actor_registry::get()
            .kinds.emplace(kind, registered_actor{std::move(interface), std::move(make)})
            .second)
-    throw error{fmt::format("an actor is already registered as '{}'", kind)};
+    base::fail("an actor is already registered as '{}'", kind);
 }
 
 detail::service_call detail::publishing(const runtime& host, const std::string& name,
@@ -304,7 +304,7 @@ caf::strong_actor_ptr detail::await(runtime& host, const service_call& call) {
       cluster::actor_host::of(host.system()).threads()};
   here.wait([&] { return finish.ready() || here.interrupted(); });
   if (!finish.ready())
-    throw error{fmt::format("cannot {}: the run has failed", call.purpose)};
+    base::fail("cannot {}: the run has failed", call.purpose);
   const auto& [actor, problem] = finish.result();
   if (problem)
     throw error{explain(call, problem)};

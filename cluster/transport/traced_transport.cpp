@@ -1,6 +1,5 @@
-#include "cluster/transport/traced_transport.hpp"
-
 #include "base/trace/trace.hpp"
+#include "cluster/transport/transport.hpp"
 
 namespace troupe::cluster {
 

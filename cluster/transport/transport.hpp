@@ -60,4 +60,7 @@ std::unique_ptr<transport> make_mpi_transport(MPI_Comm ranks);
 /// Ranks that live in one process. A run without a launcher has one of them.
 std::vector<std::unique_ptr<transport>> make_in_process_transports(int ranks);
 
+/// The same network, which also counts its packets for any recording of `source`.
+std::unique_ptr<transport> traced(std::unique_ptr<transport> network, const void* source);
+
 }  // namespace troupe::cluster

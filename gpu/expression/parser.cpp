@@ -6,7 +6,7 @@
 #include <fast_float/fast_float.h>
 #include <fmt/format.h>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 #include "gpu/expression/builder.hpp"
 #include "gpu/expression/index_check.hpp"
 #include "gpu/expression/program.hpp"
@@ -383,12 +383,12 @@ class parser {
 program parse(std::string_view text, std::size_t dimension,
               const std::vector<parameter>& parameters, const place& where) {
   if (text.size() > max_text_bytes) {
-    throw input_error{where, fmt::format("the expression has {} bytes, and the limit is {}",
-                                         text.size(), max_text_bytes)};
+    base::refuse(where, "the expression has {} bytes, and the limit is {}", text.size(),
+                 max_text_bytes);
   }
   if (dimension == 0 || dimension > max_dimension) {
-    throw input_error{where, fmt::format("an expression takes from 1 to {} variables, not {}",
-                                         max_dimension, dimension)};
+    base::refuse(where, "an expression takes from 1 to {} variables, not {}", max_dimension,
+                 dimension);
   }
   const source given{text, where};
   return parser{given, dimension, parameters}.run();

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "base/core/messages.hpp"
+
 namespace troupe::gpu::expression {
 
 void source::fail(std::size_t offset, std::string_view cause) const {
@@ -28,9 +30,8 @@ void source::fail(std::size_t offset, std::string_view cause) const {
   const bool one_line = text.find('\n') == std::string_view::npos;
   const std::string line =
       one_line ? "" : fmt::format("line {}, ", std::ranges::count(before, '\n') + 1);
-  throw input_error{where,
-                    fmt::format("{}column {} of the expression: {}\n  {}\n  {}^", line,
-                                offset - line_start + 1, cause, shown, std::string(caret, ' '))};
+  base::refuse(where, "{}column {} of the expression: {}\n  {}\n  {}^", line,
+               offset - line_start + 1, cause, shown, std::string(caret, ' '));
 }
 
 }  // namespace troupe::gpu::expression

@@ -9,6 +9,7 @@
 
 #include <troupe/error.hpp>
 
+#include "base/core/messages.hpp"
 #include "base/files/envelope.hpp"
 #include "gpu/backends.hpp"
 #include "gpu/search/cuda_source.hpp"
@@ -65,7 +66,7 @@ bool allows(const search_axis& axis, double x) {
 void check_dimension(const search_problem& problem, std::size_t dimension) {
   const auto check = [&](const expression::program& program) {
     if (program.steps.empty() || program.dimension != dimension)
-      throw input_error{fmt::format("an expression is not one of {} parameters", dimension)};
+      base::refuse({}, "an expression is not one of {} parameters", dimension);
   };
   check(problem.objective);
   std::ranges::for_each(problem.constraints, check);
@@ -75,23 +76,21 @@ void check(const search_settings& settings) {
   if (settings.axes.empty() || settings.evaluations == 0)
     throw input_error{"a search needs at least one parameter and one evaluation"};
   for (std::size_t j = 0; j < settings.axes.size(); ++j) {
-    if (const search_axis& axis = settings.axes[j]; !is_usable(axis)) {
-      throw input_error{
-          fmt::format("parameter {} cannot be searched from {} to {}", j, axis.low, axis.high)};
-    }
+    if (const search_axis& axis = settings.axes[j]; !is_usable(axis))
+      base::refuse({}, "parameter {} cannot be searched from {} to {}", j, axis.low, axis.high);
   }
   if (settings.population != 0 &&
       (settings.population < least_population || settings.population > most_population)) {
-    throw input_error{fmt::format("the population is {}, but on a GPU it must be from {} to {}",
-                                  settings.population, least_population, most_population)};
+    base::refuse({}, "the population is {}, but on a GPU it must be from {} to {}",
+                 settings.population, least_population, most_population);
   }
   if (const std::size_t room = first_population(settings); settings.starts.size() > room) {
-    throw input_error{fmt::format("there are {} starting points, but the first generation has {}",
-                                  settings.starts.size(), room)};
+    base::refuse({}, "there are {} starting points, but the first generation has {}",
+                 settings.starts.size(), room);
   }
   for (const std::vector<double>& start : settings.starts) {
     if (!std::ranges::equal(settings.axes, start, allows))
-      throw input_error{fmt::format("the starting point {} is outside the space", start)};
+      base::refuse({}, "the starting point {} is outside the space", start);
   }
 }
 

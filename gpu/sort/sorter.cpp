@@ -1,11 +1,10 @@
 #include <array>
 #include <cstdint>
 
-#include <fmt/format.h>
-
 #include <troupe/error.hpp>
 #include <troupe/sort.hpp>
 
+#include "base/core/messages.hpp"
 #include "gpu/backends.hpp"
 
 namespace troupe {
@@ -40,13 +39,12 @@ void check_arrays(const sort_request& request) {
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     const extent& array = arrays[i];
     if (array.begin() % array.item_size != 0)
-      throw input_error{
-          fmt::format("the {} are not aligned to {} bytes", array.name, array.item_size)};
+      base::refuse({}, "the {} are not aligned to {} bytes", array.name, array.item_size);
     for (std::size_t j = 0; i >= inputs && j < i; ++j) {
       const bool in_place =
           j < inputs && j + inputs == i && in == out && array.memory == arrays[j].memory;
       if (!in_place && array.overlaps(arrays[j]))
-        throw input_error{fmt::format("the {} overlap the {}", array.name, arrays[j].name)};
+        base::refuse({}, "the {} overlap the {}", array.name, arrays[j].name);
     }
   }
 }
@@ -54,14 +52,12 @@ void check_arrays(const sort_request& request) {
 void check_sizes(const sort_request& request) {
   if (request.keep > request.length) {
     // A negative count that was converted to a size is shown as it was meant.
-    throw input_error{fmt::format("k is {}, but it must be from 0 to the number of items, {}",
-                                  static_cast<std::ptrdiff_t>(request.keep), request.length)};
+    base::refuse({}, "k is {}, but it must be from 0 to the number of items, {}",
+                 static_cast<std::ptrdiff_t>(request.keep), request.length);
   }
   constexpr std::size_t most_items = PTRDIFF_MAX / 64;
-  if (request.length != 0 && request.rows > most_items / request.length) {
-    throw input_error{
-        fmt::format("{} rows of {} items cannot be in memory", request.rows, request.length)};
-  }
+  if (request.length != 0 && request.rows > most_items / request.length)
+    base::refuse({}, "{} rows of {} items cannot be in memory", request.rows, request.length);
 }
 
 /// Throws if the request contradicts itself, and returns whether it has anything to write.
@@ -153,10 +149,10 @@ void sorter::run_on_device(const sort_request& request) {
 sort_request sorter::shape(std::size_t keys, std::size_t values, std::size_t rows,
                            std::optional<std::size_t> k) {
   if (values != keys)
-    throw input_error{fmt::format("there are {} keys but {} values", keys, values)};
+    base::refuse({}, "there are {} keys but {} values", keys, values);
   const std::size_t length = rows != 0 ? keys / rows : k.value_or(0);
   if (rows * length != keys)
-    throw input_error{fmt::format("{} keys do not make {} rows of one length", keys, rows)};
+    base::refuse({}, "{} keys do not make {} rows of one length", keys, rows);
   const sort_request request{.rows = rows, .length = length, .keep = k.value_or(length)};
   check_sizes(request);
   return request;

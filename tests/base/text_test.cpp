@@ -2,7 +2,7 @@
 
 #include <troupe/error.hpp>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::base {
 namespace {

@@ -1,9 +1,8 @@
-#include <fmt/format.h>
 
 #include <troupe/evolve.hpp>
 
 #include "actors/evolve/engines/space_settings.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe {
 
@@ -12,22 +11,16 @@ namespace {
 const value& parameter_of(const scored& point, std::string_view name) {
   if (const auto found = point.parameters.find(name); found != point.parameters.end())
     return found->second;
-  std::vector<std::string> names;
-  names.reserve(point.parameters.size());
-  for (const auto& [known, ignored] : point.parameters)
-    names.push_back(known);
-  throw input_error{fmt::format("the search has no parameter {}{}", base::quote(name),
-                                base::suggest(name, names))};
+  base::refuse({}, "the search has no parameter {}{}", base::quote(name),
+               base::suggest(name, base::keys_of(point.parameters)));
 }
 
 }  // namespace
 
 double scored::operator[](std::string_view name) const {
   const troupe::value& held = parameter_of(*this, name);
-  if (const auto* word = std::get_if<std::string>(&held.data)) {
-    throw input_error{
-        fmt::format("choice {} of '{}' is a word; read it as text", base::quote(*word), name)};
-  }
+  if (const auto* word = std::get_if<std::string>(&held.data))
+    base::refuse({}, "choice {} of '{}' is a word; read it as text", base::quote(*word), name);
   return held.as<double>();
 }
 

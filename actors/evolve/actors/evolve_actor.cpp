@@ -14,6 +14,7 @@
 #include "actors/evolve/engines/status_text.hpp"
 #include "actors/job/run/run_state.hpp"
 #include "actors/job/run/status_line.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::engines {
 
@@ -105,9 +106,8 @@ class evolve_actor : public job_actor {
     }
     saved->load("on_gpu", on_gpu_);
     if (choice != device_choice::automatic && asked != on_gpu_) {
-      throw input_error{{options().checkpoint},
-                        fmt::format("cannot resume, because the search began on device '{}'",
-                                    on_gpu_ ? "cuda" : "cpu")};
+      base::refuse({options().checkpoint}, "cannot resume, because the search began on device '{}'",
+                   on_gpu_ ? "cuda" : "cpu");
     }
   }
 

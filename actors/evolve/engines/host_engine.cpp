@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "actors/evolve/engines/status_text.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::engines {
 
@@ -159,10 +160,10 @@ void host_engine::accept(const evaluation& answer) {
     return accept_probe(answer);
   const std::uint64_t row = answer.number - asked_.first;
   if (now_.finished.empty() || row >= next_ || now_.finished[row] != 0) {
-    throw error{
-        fmt::format("it got evaluation {} twice, or without asking; each evaluation needs "
-                    "its candidate's number",
-                    answer.number)};
+    base::fail(
+        "it got evaluation {} twice, or without asking; each evaluation needs "
+        "its candidate's number",
+        answer.number);
   }
   now_.finished[row] = 1;
   --unanswered_;
@@ -248,8 +249,8 @@ bool host_engine::has_working_point() const {
 /// Points that were left out hide from the log that all the others have failed.
 void host_engine::require_a_working_objective() const {
   if (failed_answers_ >= (log_.ended() ? 1 : most_first_failures) && !has_working_point()) {
-    throw error{fmt::format("all {} that met the constraints failed; {}",
-                            base::counted(failed_answers_, "evaluation"), first_failed_answer_)};
+    base::fail("all {} that met the constraints failed; {}",
+               base::counted(failed_answers_, "evaluation"), first_failed_answer_);
   }
 }
 

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "actors/evolve/search/settings.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::engines {
 
@@ -33,10 +33,10 @@ expression::program parse_constraint(const declared_space& declared, const value
   expression::program parsed = parse(declared, text);
   const expression::step last = parsed.steps.back();
   if (last.uniform || (last.what != less && last.what != less_equal)) {
-    throw input_error{text.where,
-                      fmt::format("{} must compare two sides with <=, >=, < or >, and depend on a "
-                                  "parameter",
-                                  base::quote(text.as<std::string>()))};
+    base::refuse(text.where,
+                 "{} must compare two sides with <=, >=, < or >, and depend on a "
+                 "parameter",
+                 base::quote(text.as<std::string>()));
   }
   parsed.steps.back().what = subtract;
   if (last.what == less) {

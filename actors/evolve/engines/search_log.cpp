@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "actors/evolve/engines/status_text.hpp"
+#include "base/core/messages.hpp"
 #include "base/formats/csv/text.hpp"
 
 namespace troupe::engines {
@@ -90,8 +91,8 @@ void search_log::mark(std::uint64_t evaluations, double best_value) {
 void search_log::settle(const search_status& now, std::string_view spent) {
   if (now.failed == now.evaluations) {
     if (now.failed >= most_first_failures || !spent.empty() || out_of_time())
-      throw error{fmt::format("all {} so far have failed; {}",
-                              base::counted(now.failed, "evaluation"), first_failure_)};
+      base::fail("all {} so far have failed; {}", base::counted(now.failed, "evaluation"),
+                 first_failure_);
     status_ = now;
     return;
   }

@@ -10,7 +10,7 @@
 
 #include "actors/job/spec/parameters.hpp"
 #include "actors/job/spec/toml_text.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::engines {
 
@@ -52,28 +52,29 @@ std::pair<double, double> read_bounds(const std::string& name, const value& give
   jobs::check_value({.name = name, .holds = parameter::type::real, .list = true}, given);
   const value::list both = jobs::as_list(given);
   if (both.size() != 2)
-    throw input_error{given.where, fmt::format("'{}' needs two numbers: [LOW, HIGH]", name)};
+    base::refuse(given.where, "'{}' needs two numbers: [LOW, HIGH]", name);
   return {both[0].as<double>(), both[1].as<double>()};
 }
 
 search_parameter read_parameter(const std::string& name, const value& given) {
   if (!is_name(name)) {
-    throw input_error{given.where, fmt::format("{} cannot name a parameter; use letters, digits "
-                                               "and '_', and no digit first",
-                                               base::quote(name))};
+    base::refuse(given.where,
+                 "{} cannot name a parameter; use letters, digits "
+                 "and '_', and no digit first",
+                 base::quote(name));
   }
   const auto* fields = std::get_if<value::table>(&given.data);
   if (fields == nullptr || fields->size() != 1) {
-    throw input_error{given.where, fmt::format("'{}' needs one of real, log, int and choice, as in "
-                                               "space.{} = {{ real = [0, 1] }}",
-                                               name, name)};
+    base::refuse(given.where,
+                 "'{}' needs one of real, log, int and choice, as in "
+                 "space.{} = {{ real = [0, 1] }}",
+                 name, name);
   }
   const auto& [type, range] = *fields->begin();
   const auto known = std::ranges::find(type_names(), type);
   if (known == type_names().end()) {
-    throw input_error{range.where,
-                      fmt::format("unknown type {} of parameter '{}'{}", base::quote(type), name,
-                                  base::suggest(type, type_names()))};
+    base::refuse(range.where, "unknown type {} of parameter '{}'{}", base::quote(type), name,
+                 base::suggest(type, type_names()));
   }
   search_parameter read{.name = name,
                         .type = static_cast<parameter_type>(known - type_names().begin())};
@@ -109,8 +110,8 @@ double read_coordinate(const search_parameter& declared, const value& given) {
   const std::optional<double> number = number_in(word);
   if (declared.type != parameter_type::choice) {
     if (!number) {
-      throw input_error{given.where, fmt::format("'{}' must start at a number, not at {}",
-                                                 declared.name, base::quote(word))};
+      base::refuse(given.where, "'{}' must start at a number, not at {}", declared.name,
+                   base::quote(word));
     }
     return *number;
   }
@@ -118,9 +119,8 @@ double read_coordinate(const search_parameter& declared, const value& given) {
   if (found == declared.choices.end() && number)
     found = std::ranges::find(declared.choices, number, number_in);
   if (found == declared.choices.end()) {
-    throw input_error{given.where,
-                      fmt::format("'{}' has no choice {}{}", declared.name, base::quote(word),
-                                  base::suggest(word, declared.choices))};
+    base::refuse(given.where, "'{}' has no choice {}{}", declared.name, base::quote(word),
+                 base::suggest(word, declared.choices));
   }
   return static_cast<double>(found - declared.choices.begin());
 }
@@ -173,12 +173,11 @@ std::vector<double> read_start(const declared_space& declared, const value& star
   }
   if (!fields.empty()) {
     const auto& [name, extra] = *fields.begin();
-    throw input_error{extra.where,
-                      fmt::format("the search has no parameter {}{}", base::quote(name),
-                                  base::suggest(name, declared.space.names()))};
+    base::refuse(extra.where, "the search has no parameter {}{}", base::quote(name),
+                 base::suggest(name, declared.space.names()));
   }
   if (missing != nullptr)
-    throw input_error{start.where, fmt::format("a starting point lacks '{}'", missing->name)};
+    base::refuse(start.where, "a starting point lacks '{}'", missing->name);
   blame(start.where, [&] { declared.space.check(point); });
   return point;
 }

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "actors/evolve/engines/problem.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::engines {
 

@@ -15,6 +15,7 @@
 #include "actors/evolve/search/state_reader.hpp"
 #include "actors/evolve/search/strategies/strategy.hpp"
 #include "actors/evolve/search/visited_points.hpp"
+#include "base/core/messages.hpp"
 #include "base/files/envelope.hpp"
 
 namespace troupe {
@@ -93,8 +94,8 @@ class optimizer::implementation {
     if (asked_ == 0)
       throw error{"optimizer::tell needs a batch from ask"};
     if (values.size() != asked_ || (!violations.empty() && violations.size() != asked_))
-      throw error{fmt::format("optimizer::tell got {} values and {} violations for {} points",
-                              values.size(), violations.size(), asked_)};
+      base::fail("optimizer::tell got {} values and {} violations for {} points", values.size(),
+                 violations.size(), asked_);
     rank(values, violations);
     std::size_t first = 0;
     for (std::size_t i = 0; i < islands_.size(); ++i) {

@@ -6,10 +6,9 @@
 
 #include <fmt/format.h>
 
-#include <troupe/error.hpp>
 #include <troupe/search_space.hpp>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe {
 namespace {
@@ -20,7 +19,7 @@ constexpr double largest_integer = 1e15;
 constexpr double largest_real = 1e300;
 
 [[noreturn]] void refuse(const search_parameter& parameter, const std::string& cause) {
-  throw input_error{fmt::format("parameter {}: {}", base::quote(parameter.name), cause)};
+  base::refuse({}, "parameter {}: {}", base::quote(parameter.name), cause);
 }
 
 void check_choices(const search_parameter& parameter) {
@@ -56,7 +55,7 @@ void check_bounds(const search_parameter& parameter) {
 /// The parameter as a space holds it, after `before` others.
 search_parameter admitted(search_parameter parameter, std::size_t before, bool repeated) {
   if (parameter.name.empty())
-    throw input_error{fmt::format("parameter {} has no name", before + 1)};
+    base::refuse({}, "parameter {} has no name", before + 1);
   if (before == search_space::max_size)
     refuse(parameter, fmt::format("a search has at most {} parameters", before));
   if (repeated)
@@ -105,7 +104,7 @@ search_space::search_space(std::initializer_list<search_parameter> parameters) {
 
 search_space search_space::box(std::size_t size, double low, double high) {
   if (size == 0 || size > max_size)
-    throw input_error{fmt::format("a search has 1 to {} parameters, not {}", max_size, size)};
+    base::refuse({}, "a search has 1 to {} parameters, not {}", max_size, size);
   search_space space;
   space.add({"x0", low, high});
   for (std::size_t i = 1; i < size; ++i)
@@ -131,7 +130,7 @@ void search_space::add_all(std::vector<search_parameter> parameters) {
 
 void search_space::check(std::span<const double> point) const {
   if (point.size() != size())
-    throw input_error{fmt::format("expected {} values, found {}", size(), point.size())};
+    base::refuse({}, "expected {} values, found {}", size(), point.size());
   for (std::size_t i = 0; i < size(); ++i) {
     const auto& parameter = parameters_[i];
     const double value = point[i];

@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/format.h>
-
 #include <troupe/error.hpp>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe {
 namespace {
@@ -32,8 +30,8 @@ std::string_view to_string(search_algorithm algorithm) {
 search_algorithm parse_search_algorithm(std::string_view name) {
   const auto* found = std::ranges::find(algorithms, name, &algorithm_entry::name);
   if (found == algorithms.end()) {
-    throw input_error{fmt::format("unknown algorithm {}{}", base::quote(name),
-                                  base::suggest(name, search::algorithm_names()))};
+    base::refuse({}, "unknown algorithm {}{}", base::quote(name),
+                 base::suggest(name, search::algorithm_names()));
   }
   return static_cast<search_algorithm>(found - algorithms.begin());
 }
@@ -47,21 +45,20 @@ void check_population(const search_space& space, const optimizer_options& option
   const std::size_t most = most_genes / std::max(space.size(), genes_per_line);
   if (options.population == 0) {
     if (options.islands > 1 && options.islands * least_batch > std::min(options.evaluations, most))
-      throw input_error{fmt::format(
-          "{} islands are too many for {} evaluations of {} parameters; each needs {} points",
-          options.islands, options.evaluations, space.size(), least_batch)};
+      base::refuse(
+          {}, "{} islands are too many for {} evaluations of {} parameters; each needs {} points",
+          options.islands, options.evaluations, space.size(), least_batch);
     return;
   }
   if (options.population < least_population * options.islands)
-    throw input_error{
-        fmt::format("population must be at least {}{}, not {}", least_population * options.islands,
-                    options.islands > 1 ? " for so many islands" : "", options.population)};
+    base::refuse({}, "population must be at least {}{}, not {}", least_population * options.islands,
+                 options.islands > 1 ? " for so many islands" : "", options.population);
   if (options.population > options.evaluations)
-    throw input_error{fmt::format("a population of {} exceeds the budget of {} evaluations",
-                                  options.population, options.evaluations)};
+    base::refuse({}, "a population of {} exceeds the budget of {} evaluations", options.population,
+                 options.evaluations);
   if (options.population > most)
-    throw input_error{fmt::format("population must be at most {} with {} parameters, not {}", most,
-                                  space.size(), options.population)};
+    base::refuse({}, "population must be at most {} with {} parameters, not {}", most, space.size(),
+                 options.population);
 }
 
 }  // namespace
@@ -80,19 +77,18 @@ void check_options(const search_space& space, const optimizer_options& options) 
   if (options.evaluations == 0)
     throw input_error{"evaluations must be at least 1"};
   if (options.islands == 0 || options.islands > most_islands)
-    throw input_error{
-        fmt::format("islands must be from 1 to {}, not {}", most_islands, options.islands)};
+    base::refuse({}, "islands must be from 1 to {}, not {}", most_islands, options.islands);
   if (options.migrate_every != 0 && options.islands == 1)
     throw input_error{"migrate_every has no effect with one island"};
   check_population(space, options);
   if (options.starts.size() > options.evaluations)
-    throw input_error{fmt::format("{} starting points exceed the budget of {} evaluations",
-                                  options.starts.size(), options.evaluations)};
+    base::refuse({}, "{} starting points exceed the budget of {} evaluations",
+                 options.starts.size(), options.evaluations);
   for (std::size_t i = 0; i < options.starts.size(); ++i) {
     try {
       space.check(options.starts[i]);
     } catch (const input_error& cause) {
-      throw input_error{fmt::format("starting point {}: {}", i + 1, cause.what())};
+      base::refuse({}, "starting point {}: {}", i + 1, cause.what());
     }
   }
 }

@@ -23,7 +23,7 @@
 #include "actors/job/plan/ordering.hpp"
 #include "actors/job/run/run_state.hpp"
 #include "actors/tasks/process/process.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::farm {
 
@@ -299,8 +299,8 @@ class farm_actor : public job_actor {
             report("unterminated_output", true);
           printer_.conclude(list_, *graph_, now);
           if (const std::size_t failed = now.counts.failed; failed > 0 && is_awaited_) {
-            throw error{fmt::format("{} failed, so no actor starts after '{}'",
-                                    base::counted(failed, "command"), name())};
+            base::fail("{} failed, so no actor starts after '{}'", base::counted(failed, "command"),
+                       name());
           }
         },
         caf::make_message(closed_atom::value));

@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "actors/farm/commands/command.hpp"
 #include "actors/farm/commands/command_file.hpp"
-#include "actors/farm/commands/command_tables.hpp"
 #include "actors/farm/commands/sweep.hpp"
 #include "actors/job/spec/parameters.hpp"
 #include "actors/job/spec/table_parameters.hpp"

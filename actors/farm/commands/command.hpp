@@ -36,4 +36,8 @@ struct command_list {
 /// The command's name, or else its text, on one line of bounded length.
 std::string label(const command& shown);
 
+/// The commands of a job file's `command` tables, over `defaults`. Throws `input_error`, also for
+/// a dependency that is unknown or part of a cycle.
+command_list read_tables(const value::list& tables, const command& defaults);
+
 }  // namespace troupe::farm

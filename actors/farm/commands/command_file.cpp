@@ -4,8 +4,7 @@
 #include <filesystem>
 #include <utility>
 
-#include <fmt/format.h>
-
+#include "base/core/messages.hpp"
 #include "base/formats/bytes/byte_source.hpp"
 
 namespace troupe::farm {
@@ -33,7 +32,7 @@ void read_lines(const std::string& path, const text_reading& how, const line_han
   formats::byte_source source{path, how.encoding};
   place where{source.name()};
   const auto refuse_size = [&] {
-    throw input_error{where, fmt::format("the file has over {} GiB of text", most_text >> 30)};
+    base::refuse(where, "the file has over {} GiB of text", most_text >> 30);
   };
   std::error_code no_file;
   if (path != "-" && std::filesystem::file_size(path, no_file) > most_text && !no_file)
@@ -67,8 +66,8 @@ void read_lines(const std::string& path, const text_reading& how, const line_han
     }
     text.erase(0, text.size() - rest.size());
     if (text.size() > 2 * process::longest_command) {
-      throw input_error{{where.file, where.line + 1},
-                        fmt::format("the line is longer than {} bytes", process::longest_command)};
+      base::refuse({where.file, where.line + 1}, "the line is longer than {} bytes",
+                   process::longest_command);
     }
   }
   if (!text.empty())
@@ -91,7 +90,7 @@ command_list read_commands(const std::string& path, const command& defaults,
                         "each line is a command of its own, so '\\' cannot continue one"};
     }
     if (lines_and_sizes.size() == most_commands)
-      throw input_error{where, fmt::format("a farm takes at most {} commands", most_commands)};
+      base::refuse(where, "a farm takes at most {} commands", most_commands);
     texts += run;
     lines_and_sizes.emplace_back(where.line, run.size());
   });

@@ -1,12 +1,11 @@
-#include "actors/farm/commands/command_tables.hpp"
-
 #include <map>
 
 #include <fmt/format.h>
 
 #include "actors/farm/actors/parameters.hpp"
+#include "actors/farm/commands/command.hpp"
 #include "actors/job/spec/parameters.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::farm {
 
@@ -95,8 +94,8 @@ command_list read_tables(const value::list& tables, const command& defaults) {
       if (found == named.end()) {
         std::vector<std::string> names = jobs::names_of(list.commands);
         std::erase(names, "");
-        throw input_error{needed.where, fmt::format("no command is named {}{}", base::quote(name),
-                                                    base::suggest(name, names))};
+        base::refuse(needed.where, "no command is named {}{}", base::quote(name),
+                     base::suggest(name, names));
       }
       list.commands[each].after.push_back(found->second);
     }

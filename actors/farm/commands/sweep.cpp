@@ -1,9 +1,7 @@
 #include "actors/farm/commands/sweep.hpp"
 
-#include <fmt/format.h>
-
 #include "actors/job/spec/parameters.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 #include "base/formats/bytes/byte_source.hpp"
 
 namespace troupe::farm {
@@ -14,7 +12,7 @@ std::vector<std::string> read_values(const std::string& path, const text_reading
   std::vector<std::string> values;
   read_lines(path, how, [&](std::string_view line, const place& where) {
     if (values.size() == most_commands)
-      throw input_error{where, fmt::format("a farm takes at most {} commands", most_commands)};
+      base::refuse(where, "a farm takes at most {} commands", most_commands);
     if (line.find_first_not_of(" \t") != line.npos)
       values.emplace_back(line);
   });
@@ -25,8 +23,7 @@ std::vector<std::string> read_values(const std::string& path, const text_reading
 
 std::size_t combinations(std::size_t so_far, std::size_t values, const place& where) {
   if (so_far * values > most_commands)
-    throw input_error{where,
-                      fmt::format("the parameters have over {} combinations", most_commands)};
+    base::refuse(where, "the parameters have over {} combinations", most_commands);
   return so_far * values;
 }
 
@@ -39,16 +36,16 @@ std::vector<sweep::axis> sweep::read_axes(const value::list& lists) {
     const std::size_t equals = text.find('=');
     axis made{text.substr(0, equals)};
     if (equals == text.npos || !process::is_parameter_name(made.name)) {
-      throw input_error{list.where,
-                        fmt::format("{} is not NAME=A,B or NAME=@FILE, with a name of letters, "
-                                    "digits and _",
-                                    base::quote(text))};
+      base::refuse(list.where,
+                   "{} is not NAME=A,B or NAME=@FILE, with a name of letters, "
+                   "digits and _",
+                   base::quote(text));
     }
     if (jobs::find_named(axes, made.name) != nullptr)
-      throw input_error{list.where, fmt::format("'{}' is given twice", made.name)};
+      base::refuse(list.where, "'{}' is given twice", made.name);
     const std::string rest = text.substr(equals + 1);
     if (rest.empty() || rest == "@")
-      throw input_error{list.where, fmt::format("'{}' has no values", made.name)};
+      base::refuse(list.where, "'{}' has no values", made.name);
     if (rest.starts_with('@')) {
       made.file = rest.substr(1);
     } else {
@@ -97,8 +94,7 @@ void sweep::check_size(const std::vector<std::vector<std::string>>& lists,
         added * static_cast<double>(template_.uses(name)) / static_cast<double>(lists[name].size());
   }
   if (mean * static_cast<double>(count) > static_cast<double>(most_text))
-    throw input_error{where_,
-                      fmt::format("the commands have over {} GiB of text", most_text >> 30)};
+    base::refuse(where_, "the commands have over {} GiB of text", most_text >> 30);
 }
 
 command_list sweep::expand(const command& defaults, const text_reading& how) const {

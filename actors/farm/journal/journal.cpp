@@ -12,6 +12,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/core/messages.hpp"
 #include "base/files/envelope.hpp"
 
 namespace troupe::farm {
@@ -119,10 +120,10 @@ void journal::read_records() {
       const auto bytes = std::as_bytes(std::span{&read, 1}).first(std::min(sizeof read, size - at));
       // After a power cut, a file can be longer than what reached the disk. The rest reads as 0.
       if (torn && std::ranges::any_of(bytes, [](std::byte each) { return each != std::byte{}; })) {
-        throw input_error{{path_},
-                          fmt::format("record {} is damaged; to keep those before it and run the "
-                                      "rest again, cut the file to {} bytes",
-                                      records_ + 1, journal_format.size + records_ * sizeof read)};
+        base::refuse({path_},
+                     "record {} is damaged; to keep those before it and run the "
+                     "rest again, cut the file to {} bytes",
+                     records_ + 1, journal_format.size + records_ * sizeof read);
       }
       torn = torn || bytes.size() < sizeof read || read.checksum != read.checksum_at(records_);
       if (torn)

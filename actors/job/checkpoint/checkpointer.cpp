@@ -7,6 +7,7 @@
 #include "actors/job/run/collectives.hpp"
 #include "actors/job/run/deadlock_detector.hpp"
 #include "actors/job/run/protocol.hpp"
+#include "base/core/messages.hpp"
 #include "base/trace/trace.hpp"
 
 namespace troupe::jobs {
@@ -96,10 +97,8 @@ manifest checkpointer::save(const local_actors& actors) {
   for (auto& theirs : gather_or_fail(run_.host, mine)) {
     for (auto& [name, sections] : theirs) {
       next.actors[name].merge(sections);
-      if (!sections.empty()) {
-        throw error{fmt::format("two instances of actor '{}' saved the key '{}'", name,
-                                sections.begin()->first)};
-      }
+      if (!sections.empty())
+        base::fail("two instances of actor '{}' saved the key '{}'", name, sections.begin()->first);
     }
   }
   return next;

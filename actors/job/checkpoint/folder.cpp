@@ -10,6 +10,8 @@
 
 #include <troupe/atomic_file.hpp>
 
+#include "base/core/messages.hpp"
+
 namespace troupe::jobs {
 
 namespace fs = std::filesystem;
@@ -62,10 +64,8 @@ std::optional<manifest> checkpoint_folder::read() const {
 
 void checkpoint_folder::replace(const manifest& next) const {
   for (const std::string& name : parts_of(next)) {
-    if (!fs::exists(fs::path{path_} / name)) {
-      throw error{
-          fmt::format("{}: rank 0 cannot see '{}'; all ranks must share this folder", path_, name)};
-    }
+    if (!fs::exists(fs::path{path_} / name))
+      base::fail("{}: rank 0 cannot see '{}'; all ranks must share this folder", path_, name);
   }
   atomic_file file{manifest_path_};
   file.write(next.encode());

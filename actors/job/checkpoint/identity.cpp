@@ -10,6 +10,7 @@
 #include "actors/job/plan/file_clashes.hpp"
 #include "actors/job/spec/parameters.hpp"
 #include "actors/job/spec/toml_text.hpp"
+#include "base/core/messages.hpp"
 #include "base/files/envelope.hpp"
 #include "base/files/file.hpp"
 
@@ -82,9 +83,10 @@ input_identity examine(const file_use& use) {
   if (use.path != "-" && stat(use.path.c_str(), &status) != 0)
     throw input_error{base::describe_errno(use.path, "read")};
   if (!S_ISREG(status.st_mode)) {
-    throw input_error{use.where, fmt::format("a job with a checkpoint must be able to read '{}' "
-                                             "again, so it must be a file",
-                                             use.path)};
+    base::refuse(use.where,
+                 "a job with a checkpoint must be able to read '{}' "
+                 "again, so it must be a file",
+                 use.path);
   }
   return {use.path, static_cast<std::uint64_t>(status.st_size),
           status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};

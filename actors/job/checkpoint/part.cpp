@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "base/core/messages.hpp"
 #include "base/files/envelope.hpp"
 #include "base/files/file.hpp"
 
@@ -24,7 +25,7 @@ std::uint64_t checksum_of(const std::vector<buffer>& pieces) {
 void part_writer::put(const std::string& key, const wire::packet& value) {
   const std::lock_guard lock{mutex_};
   if (sections_.contains(key))
-    throw error{fmt::format("the key '{}' is saved twice", key)};
+    base::fail("the key '{}' is saved twice", key);
   if (!file_)
     file_.emplace(folder_ + '/' + name_);
   std::vector<buffer> pieces{value.body};
@@ -49,7 +50,7 @@ void saved_actor::get(const std::string& key,
                       const std::function<void(wire::reader&)>& read) const {
   const auto found = sections.find(key);
   if (found == sections.end())
-    throw input_error{{folder_}, fmt::format("the checkpoint has no value for '{}'", key)};
+    base::refuse({folder_}, "the checkpoint has no value for '{}'", key);
   const section& stored = found->second;
   const std::string path = folder_ + '/' + stored.file;
   const auto damaged = [&](std::string_view how) {

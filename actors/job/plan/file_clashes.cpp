@@ -8,6 +8,7 @@
 
 #include "actors/job/plan/ordering.hpp"
 #include "actors/job/spec/parameters.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::jobs {
 
@@ -27,7 +28,7 @@ bool same_file(const std::string& a, const std::string& b) {
 }
 
 [[noreturn]] void refuse_shared(const file_use& use, const file_use& other, std::string_view what) {
-  throw input_error{use.where, fmt::format("{} and {} would both {}", other.role, use.role, what)};
+  base::refuse(use.where, "{} and {} would both {}", other.role, use.role, what);
 }
 
 void add_uses(std::vector<file_use>& found, const planned_actor& actor, const std::string& owner,
@@ -71,7 +72,7 @@ void refuse_file_clashes(const job& wanted, const std::vector<planned_actor>& pl
   for (const auto& [path, role] :
        {std::pair{wanted.options.trace, "the trace"}, {wanted.options.report, "the report"}}) {
     if (path == "-")
-      throw input_error{fmt::format("{} needs a file, as standard output is for results", role)};
+      base::refuse({}, "{} needs a file, as standard output is for results", role);
     if (!path.empty())
       outputs.push_back({path, role});
   }
@@ -107,8 +108,8 @@ void refuse_file_clashes(const job& wanted, const std::vector<planned_actor>& pl
           use->actor != nullptr && input.actor != nullptr &&
           starts_after(plan, input.actor - plan.data(), use->actor - plan.data());
       if (!own && !handed_on && same_file(use->path, input.path)) {
-        throw input_error{use->where, fmt::format("{} would overwrite '{}', which is {}", use->role,
-                                                  input.path, input.role)};
+        base::refuse(use->where, "{} would overwrite '{}', which is {}", use->role, input.path,
+                     input.role);
       }
     }
   }

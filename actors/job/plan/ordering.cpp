@@ -3,10 +3,8 @@
 #include <ranges>
 #include <set>
 
-#include <fmt/format.h>
-
 #include "actors/job/spec/parameters.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::jobs {
 
@@ -84,8 +82,8 @@ void plan_order(const job& wanted, std::vector<planned_actor>& plan) {
       const auto name = each.as<std::string>();
       const planned_actor* const found = find_named(plan, name);
       if (found == nullptr) {
-        throw input_error{each.where, fmt::format("unknown actor {}{}", base::quote(name),
-                                                  base::suggest(name, names_of(plan)))};
+        base::refuse(each.where, "unknown actor {}{}", base::quote(name),
+                     base::suggest(name, names_of(plan)));
       }
       if (!wanted.options.checkpoint.empty()) {
         throw input_error{each.where,
@@ -95,10 +93,10 @@ void plan_order(const job& wanted, std::vector<planned_actor>& plan) {
       for (const std::size_t earlier :
            with_callers(plan, static_cast<std::size_t>(found - plan.data()))) {
         if (needs(plan, earlier, later)) {
-          throw input_error{each.where,
-                            fmt::format("'{0}' cannot start after '{1}', which cannot finish "
-                                        "before '{0}' has started",
-                                        actor.name, name)};
+          base::refuse(each.where,
+                       "'{0}' cannot start after '{1}', which cannot finish "
+                       "before '{0}' has started",
+                       actor.name, name);
         }
         plan[later].after.push_back(earlier);
       }

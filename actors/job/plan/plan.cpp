@@ -13,7 +13,7 @@
 #include "actors/job/spec/parameters.hpp"
 #include "actors/job/spec/registry.hpp"
 #include "actors/job/spec/toml_text.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::jobs {
 
@@ -34,8 +34,8 @@ std::optional<value> key_of(const actor_spec& actor, std::string_view key) {
 [[noreturn]] void refuse_unknown(const place& where, std::string_view what, std::string_view name,
                                  const kind* owner, const std::vector<std::string>& valid) {
   const std::string context = owner != nullptr ? fmt::format(" for kind '{}'", owner->name) : "";
-  throw input_error{where, fmt::format("unknown {} {}{}{}", what, base::quote(name), context,
-                                       base::suggest(name, valid))};
+  base::refuse(where, "unknown {} {}{}{}", what, base::quote(name), context,
+               base::suggest(name, valid));
 }
 
 placement parse_placement(const value& on) {
@@ -55,21 +55,19 @@ std::vector<int> place_actor(const actor_spec& actor, const kind& type,
   const place& where = on ? on->where : actor.where;
   const placement chosen = on ? parse_placement(*on) : type.on;
   // This is refused even on one rank, so that a job does not start to fail when it is scaled up.
-  if (type.single && (chosen.how != placement::rule::listed || chosen.ranks.size() > 1)) {
-    throw input_error{
-        where, fmt::format("kind '{}' has a single instance, so 'on' must be one rank", type.name)};
-  }
+  if (type.single && (chosen.how != placement::rule::listed || chosen.ranks.size() > 1))
+    base::refuse(where, "kind '{}' has a single instance, so 'on' must be one rank", type.name);
   const auto size = static_cast<int>(node_of_rank.size());
   std::set<int> taken;
   if (chosen.how == placement::rule::listed) {
     for (const int rank : chosen.ranks) {
       if (!taken.insert(rank).second)
-        throw input_error{where, fmt::format("rank {} is listed twice", rank)};
+        base::refuse(where, "rank {} is listed twice", rank);
       if (size != 0 && rank >= size) {
-        throw input_error{where,
-                          fmt::format("there is no rank {} in a run on {} rank{}; ranks count "
-                                      "from 0, so this needs mpirun -n {}",
-                                      rank, size, size == 1 ? "" : "s", rank + 1LL)};
+        base::refuse(where,
+                     "there is no rank {} in a run on {} rank{}; ranks count "
+                     "from 0, so this needs mpirun -n {}",
+                     rank, size, size == 1 ? "" : "s", rank + 1LL);
       }
     }
     return chosen.ranks;
@@ -94,10 +92,8 @@ device_choice device_of(const actor_spec& actor, const kind& type) {
   const auto name = device->as<std::string>();
   if (name != "cuda")
     return name == "cpu" ? device_choice::cpu : device_choice::automatic;
-  if (!type.gpu) {
-    throw input_error{device->where,
-                      fmt::format("kind '{}' has no GPU path; use 'auto' or 'cpu'", type.name)};
-  }
+  if (!type.gpu)
+    base::refuse(device->where, "kind '{}' has no GPU path; use 'auto' or 'cpu'", type.name);
   return device_choice::cuda;
 }
 
@@ -117,10 +113,8 @@ value::table links_of(const actor_spec& actor, const kind& type, const link_synt
   const value given = key_of(actor, syntax.key).value_or(value::table{});
   const auto* entries = std::get_if<value::table>(&given.data);
   if (entries == nullptr) {
-    throw input_error{
-        given.where,
-        fmt::format("'{0}' must name the {1}, as in {0}.{2} = \"{3}\"", syntax.key, syntax.what,
-                    valid.empty() ? "NAME" : valid.front(), syntax.example)};
+    base::refuse(given.where, "'{0}' must name the {1}, as in {0}.{2} = \"{3}\"", syntax.key,
+                 syntax.what, valid.empty() ? "NAME" : valid.front(), syntax.example);
   }
   for (const auto& [name, entry] : *entries) {
     if (std::ranges::count(valid, name) == 0)
@@ -136,10 +130,10 @@ value::table complete_links_of(const actor_spec& actor, const kind& type, const 
   value::table entries = links_of(actor, type, syntax, names_of(declared));
   for (const Link& link : declared) {
     if (!link.optional && !entries.contains(link.name)) {
-      throw input_error{
-          actor.where, fmt::format("{0} '{1}' of actor '{2}' is not connected; add {3}.{1} = "
-                                   "\"{4}\"",
-                                   syntax.what, link.name, actor.name, syntax.key, syntax.example)};
+      base::refuse(actor.where,
+                   "{0} '{1}' of actor '{2}' is not connected; add {3}.{1} = "
+                   "\"{4}\"",
+                   syntax.what, link.name, actor.name, syntax.key, syntax.example);
     }
   }
   return entries;
@@ -148,9 +142,10 @@ value::table complete_links_of(const actor_spec& actor, const kind& type, const 
 planned_actor plan_alone(const actor_spec& actor, const job_options& options,
                          std::span<const int> node_of_rank) {
   if (!is_bare_key(actor.name)) {
-    throw input_error{actor.where, fmt::format("{} cannot name an actor; use letters, digits, '_' "
-                                               "and '-'",
-                                               base::quote(actor.name))};
+    base::refuse(actor.where,
+                 "{} cannot name an actor; use letters, digits, '_' "
+                 "and '-'",
+                 base::quote(actor.name));
   }
   const kind& type = kind_of(actor);
   std::vector<std::string> others{wiring_keys.begin(), wiring_keys.end()};
@@ -184,15 +179,15 @@ void check_checkpoints(const job& wanted, const std::vector<planned_actor>& plan
   const job_options& options = wanted.options;
   if (options.checkpoint.empty()) {
     if (options.resume || options.checkpoint_every) {
-      throw input_error{fmt::format("'{}' needs a checkpoint folder: --checkpoint DIR",
-                                    options.resume ? "resume" : "checkpoint_every")};
+      base::refuse({}, "'{}' needs a checkpoint folder: --checkpoint DIR",
+                   options.resume ? "resume" : "checkpoint_every");
     }
     return;
   }
   for (std::size_t actor = 0; actor < plan.size(); ++actor) {
     if (!plan[actor].type->checkpoints) {
-      throw input_error{wanted.actors[actor].where,
-                        fmt::format("kind '{}' cannot take checkpoints", plan[actor].type->name)};
+      base::refuse(wanted.actors[actor].where, "kind '{}' cannot take checkpoints",
+                   plan[actor].type->name);
     }
   }
 }
@@ -239,9 +234,8 @@ class connector {
     if (output == nullptr)
       refuse_unknown(source.where, "output", name.substr(dot + 1), &type, names_of(type.outputs));
     if (output->record != input.record) {
-      throw input_error{source.where,
-                        fmt::format("input '{}' takes {}, but '{}' gives {}", input.name,
-                                    input.record_name, name, output->record_name)};
+      base::refuse(source.where, "input '{}' takes {}, but '{}' gives {}", input.name,
+                   input.record_name, name, output->record_name);
     }
     return {actor, static_cast<std::size_t>(output - type.outputs.data())};
   }
@@ -259,7 +253,7 @@ class connector {
       for (const value& source : as_list(sources)) {
         addresses.push_back(find_source(source, input));
         if (const auto name = source.as<std::string>(); !seen.insert(name).second)
-          throw input_error{source.where, fmt::format("source '{}' is listed twice", name)};
+          base::refuse(source.where, "source '{}' is listed twice", name);
       }
     }
   }
@@ -278,10 +272,10 @@ class connector {
       planned.uses.emplace_back(index);
       const planned_actor& server = plan_[index];
       if (std::ranges::count(server.type->serves, each.protocol) == 0) {
-        throw input_error{
-            name.where, fmt::format("call '{}' needs an actor that serves '{}', which '{}' of kind "
-                                    "'{}' does not",
-                                    each.name, each.protocol, server.name, server.type->name)};
+        base::refuse(name.where,
+                     "call '{}' needs an actor that serves '{}', which '{}' of kind "
+                     "'{}' does not",
+                     each.name, each.protocol, server.name, server.type->name);
       }
       if (each.proposes && server.type->accepts)
         server.type->accepts(server.parameters, each.proposes(planned.parameters));
@@ -297,9 +291,9 @@ class connector {
           is_read[source.port] = true;
     for (std::size_t at = 0; at < outputs.size(); ++at) {
       if (outputs[at].needs_reader && !is_read[at]) {
-        throw input_error{wanted_.actors[actor].where,
-                          fmt::format("no actor reads '{}.{}'; name it in another actor's 'in'",
-                                      plan_[actor].name, outputs[at].name)};
+        base::refuse(wanted_.actors[actor].where,
+                     "no actor reads '{}.{}'; name it in another actor's 'in'", plan_[actor].name,
+                     outputs[at].name);
       }
     }
   }
@@ -346,9 +340,9 @@ class connector {
       names.push_back(plan_[*actor].name);
     names.push_back(plan_[source].name);
     const auto given = key_of(wanted_.actors[trail.back()], "in")->as<value::table>();
-    throw input_error{given.at(plan_[trail.back()].type->inputs[input].name).where,
-                      fmt::format("the streams form a cycle: {}; feedback needs a call ('uses')",
-                                  fmt::join(names, " -> "))};
+    base::refuse(given.at(plan_[trail.back()].type->inputs[input].name).where,
+                 "the streams form a cycle: {}; feedback needs a call ('uses')",
+                 fmt::join(names, " -> "));
   }
 
   const job& wanted_;

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "actors/job/run/collectives.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::jobs {
 
@@ -118,7 +119,7 @@ void coordinator::stop(const rank_status& cause) const {
     throw error{cause.pending_failure + advice};
   const char* const why = cause.asked_to_stop ? "on request" : "at its time limit";
   if (!saved)
-    throw error{fmt::format("the job stopped {}, with no checkpoint", why)};
+    base::fail("the job stopped {}, with no checkpoint", why);
   throw stopped{fmt::format("the job stopped {}{}", why, advice)};
 }
 

@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "actors/job/checkpoint/checkpointer.hpp"
-#include "actors/job/checkpoint/interval.hpp"
 #include "actors/job/run/deadlock_detector.hpp"
 #include "actors/job/run/starter.hpp"
+#include "actors/job/spec/options.hpp"
 
 namespace troupe::jobs {
 

@@ -5,7 +5,7 @@
 
 #include "actors/job/run/collectives.hpp"
 #include "actors/job/run/protocol.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::jobs {
 
@@ -42,10 +42,10 @@ void deadlock_detector::judge(const std::vector<reading>& all) {
 
   const double timeout = cluster::local_rank::of(run_.host).stall_timeout().count();
   if (still_seconds_ >= timeout) {
-    throw error{
-        fmt::format("the job is stuck: nothing has happened for {:g} s, and nothing is "
-                    "pending (runtime.stall_timeout sets the limit){}",
-                    timeout, describe_waits())};
+    base::fail(
+        "the job is stuck: nothing has happened for {:g} s, and nothing is "
+        "pending (runtime.stall_timeout sets the limit){}",
+        timeout, describe_waits());
   }
 }
 

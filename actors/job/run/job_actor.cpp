@@ -4,6 +4,7 @@
 #include <troupe/job_actor.hpp>
 
 #include "actors/job/run/wiring.hpp"
+#include "base/core/messages.hpp"
 #include "base/trace/trace.hpp"
 #include "cluster/caf/actor_access.hpp"
 #include "cluster/protocol/local_rank.hpp"
@@ -78,7 +79,7 @@ std::vector<caf::actor> job_actor::used(std::string_view name) const {
   const jobs::planned_actor& planned = context_.run->plan[context_.actor];
   const auto found = std::ranges::find(planned.type->calls, name, &call::name);
   if (found == planned.type->calls.end())
-    throw error{fmt::format("its kind has no call '{}'", name)};
+    base::fail("its kind has no call '{}'", name);
   const std::optional<std::size_t> server = planned.uses[found - planned.type->calls.begin()];
   return server ? wiring_->instances_of(*server) : std::vector<caf::actor>{};
 }
@@ -90,37 +91,8 @@ std::vector<caf::actor> job_actor::sources(std::string_view input) const {
   return all;
 }
 
-void job_actor::listen(std::string_view input, std::type_index record,
-                       std::function<void(caf::message&)> handler) {
-  wiring_->listen(input, record, std::move(handler));
-}
-
-void job_actor::on_end(std::string_view input, std::function<void()> handler) {
-  wiring_->on_end(input, std::move(handler));
-}
-
-void job_actor::push(std::string_view output, std::type_index record, const caf::message& batch) {
-  wiring_->push(output, record, batch);
-}
-
-bool job_actor::is_read(std::string_view output) const {
-  return wiring_->is_read(output);
-}
-
 bool job_actor::has_room() const {
   return wiring_->has_room();
-}
-
-void job_actor::on_room(std::function<void()> handler) {
-  wiring_->on_room(std::move(handler));
-}
-
-void job_actor::drive(std::function<bool()> step) {
-  wiring_->drive(std::move(step));
-}
-
-job_actor::hold_token job_actor::hold() {
-  return wiring_->hold();
 }
 
 void job_actor::submit(priority level, job_work work) {
@@ -144,17 +116,9 @@ std::function<void()> job_actor::as_task(job_work work) {
   };
 }
 
-void job_actor::on_save(std::function<void(checkpoint_writer)> handler) {
-  wiring_->on_save(std::move(handler));
-}
-
 std::optional<checkpoint_reader> job_actor::resumed() const {
   const std::vector<checkpoint_reader>& all = context_.run->resumed;
   return all.empty() ? std::nullopt : std::optional{all[context_.actor]};
-}
-
-void job_actor::on_pause(std::function<void(hold_token)> pause, std::function<void()> go_on) {
-  wiring_->on_pause(std::move(pause), std::move(go_on));
 }
 
 const job_options& job_actor::options() const {

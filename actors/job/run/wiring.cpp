@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "actors/job/spec/parameters.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 #include "cluster/caf/actor_access.hpp"
 #include "cluster/protocol/local_rank.hpp"
 
@@ -18,12 +18,10 @@ constexpr int batches_per_turn = 64;
 std::size_t index_of(const std::vector<port>& ports, std::string_view name,
                      std::optional<std::type_index> record = {}) {
   const auto found = std::ranges::find(ports, name, &port::name);
-  if (found == ports.end()) {
-    throw error{fmt::format("its kind has no port '{}'{}", name,
-                            base::suggest(name, jobs::names_of(ports)))};
-  }
+  if (found == ports.end())
+    base::fail("its kind has no port '{}'{}", name, base::suggest(name, jobs::names_of(ports)));
   if (record && *record != found->record)
-    throw error{fmt::format("port '{}' carries {}, not this type", name, found->record_name)};
+    base::fail("port '{}' carries {}, not this type", name, found->record_name);
   return found - ports.begin();
 }
 
@@ -103,8 +101,7 @@ caf::message_handler job_actor::wiring::handlers() {
 void job_actor::wiring::receive(std::uint32_t port, caf::message& batch) {
   input& target = inputs_.at(port);
   if (!target.on_batch)
-    throw error{fmt::format("start() must call on_batch for the input '{}'",
-                            planned_.type->inputs[port].name)};
+    base::fail("start() must call on_batch for the input '{}'", planned_.type->inputs[port].name);
   ++target.open_batches;
   current_batch_ = std::make_shared<open_batch>(port, self_.make_response_promise());
   target.on_batch(batch);
@@ -180,10 +177,9 @@ void job_actor::wiring::finish() {
   cluster::local_rank::of(run_.host).notify();
 }
 
-void job_actor::wiring::on_pause(std::function<void(hold_token)> pause,
-                                 std::function<void()> go_on) {
-  on_pause_ = std::move(pause);
-  on_go_on_ = std::move(go_on);
+void job_actor::on_pause(std::function<void(hold_token)> pause, std::function<void()> go_on) {
+  wiring_->on_pause_ = std::move(pause);
+  wiring_->on_go_on_ = std::move(go_on);
 }
 
 void job_actor::wiring::pause() {
@@ -275,8 +271,8 @@ std::size_t job_actor::wiring::input_index(std::string_view name) const {
   return index_of(planned_.type->inputs, name);
 }
 
-bool job_actor::wiring::is_read(std::string_view name) const {
-  return !outputs_[index_of(planned_.type->outputs, name)].empty();
+bool job_actor::is_read(std::string_view port_name) const {
+  return !wiring_->outputs_[index_of(wiring_->planned_.type->outputs, port_name)].empty();
 }
 
 bool job_actor::wiring::has_room() const {
@@ -287,33 +283,46 @@ bool job_actor::wiring::has_room() const {
   });
 }
 
-void job_actor::wiring::listen(std::string_view name, std::type_index record,
-                               std::function<void(caf::message&)> handler) {
-  inputs_[index_of(planned_.type->inputs, name, record)].on_batch = std::move(handler);
+void job_actor::listen(std::string_view port_name, std::type_index record,
+                       std::function<void(caf::message&)> handler) {
+  wiring_->inputs_[index_of(wiring_->planned_.type->inputs, port_name, record)].on_batch =
+      std::move(handler);
 }
 
-void job_actor::wiring::on_end(std::string_view name, std::function<void()> handler) {
-  inputs_[input_index(name)].on_end = std::move(handler);
+void job_actor::on_end(std::string_view port_name, std::function<void()> handler) {
+  wiring_->inputs_[wiring_->input_index(port_name)].on_end = std::move(handler);
 }
 
-void job_actor::wiring::push(std::string_view name, std::type_index record,
-                             const caf::message& batch) {
-  if (done_)
-    throw error{
-        fmt::format("it emitted on '{}' after it was done; keep a hold() until then", name)};
-  for (edge& each : outputs_[index_of(planned_.type->outputs, name, record)]) {
+void job_actor::push(std::string_view port_name, std::type_index record,
+                     const caf::message& batch) {
+  if (wiring_->done_)
+    base::fail("it emitted on '{}' after it was done; keep a hold() until then", port_name);
+  for (wiring::edge& each :
+       wiring_->outputs_[index_of(wiring_->planned_.type->outputs, port_name, record)]) {
     const std::size_t instance = each.turn++ % each.instances.size();
     outlet& consumer = each.instances[instance];
     ++each.unanswered[instance];
     consumer.push(jobs::batch_atom::value, each.input, batch);
-    was_full_ |= !consumer.has_room();
+    wiring_->was_full_ |= !consumer.has_room();
   }
 }
 
-void job_actor::wiring::drive(std::function<bool()> step) {
-  generators_.push_back(std::move(step));
-  if (!std::exchange(recheck_sent_, true))
-    self_.send(&self_, jobs::recheck{});
+void job_actor::drive(std::function<bool()> step) {
+  wiring_->generators_.push_back(std::move(step));
+  if (!std::exchange(wiring_->recheck_sent_, true))
+    send(this, jobs::recheck{});
+}
+
+void job_actor::on_room(std::function<void()> handler) {
+  wiring_->on_room_ = std::move(handler);
+}
+
+void job_actor::on_save(std::function<void(checkpoint_writer)> handler) {
+  wiring_->on_save_ = std::move(handler);
+}
+
+job_actor::hold_token job_actor::hold() {
+  return wiring_->token_for(wiring_->holds_);
 }
 
 job_actor::hold_token job_actor::wiring::token_for(const counter& count) {

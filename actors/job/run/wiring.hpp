@@ -25,23 +25,14 @@ class job_actor::wiring {
     return directory_.instances[actor];
   }
   [[nodiscard]] std::size_t input_index(std::string_view name) const;
-  [[nodiscard]] bool is_read(std::string_view name) const;
   [[nodiscard]] bool has_room() const;
-
-  void listen(std::string_view name, std::type_index record,
-              std::function<void(caf::message&)> handler);
-  void on_end(std::string_view name, std::function<void()> handler);
-  void on_room(std::function<void()> handler) { on_room_ = std::move(handler); }
-  void push(std::string_view name, std::type_index record, const caf::message& batch);
-  void drive(std::function<bool()> step);
-  hold_token hold() { return token_for(holds_); }
-  void on_save(std::function<void(checkpoint_writer)> handler) { on_save_ = std::move(handler); }
-  void on_pause(std::function<void(hold_token)> pause, std::function<void()> go_on);
 
   /// Notes offloaded work, and returns the ticket that its continuation must carry.
   std::uint64_t begin_work();
 
  private:
+  friend job_actor;  // Its members for ports, holds and checkpoints are defined in wiring.cpp.
+
   using counter = std::shared_ptr<std::atomic<std::size_t>>;
 
   enum class stage { running, pausing, resting, saving };

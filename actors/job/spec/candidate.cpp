@@ -7,8 +7,8 @@
 #include <troupe/task_kind.hpp>
 
 #include "actors/job/spec/parameters.hpp"
+#include "base/core/messages.hpp"
 #include "base/core/resources.hpp"
-#include "base/core/spelling.hpp"
 
 namespace troupe {
 
@@ -19,8 +19,8 @@ std::size_t position_of(const candidate& point, std::string_view name) {
   const std::vector<variable>& all = point.variables ? *point.variables : none;
   if (const variable* found = jobs::find_named(all, name))
     return static_cast<std::size_t>(found - all.data());
-  throw input_error{fmt::format("the search has no parameter {}{}", base::quote(name),
-                                base::suggest(name, jobs::names_of(all)))};
+  base::refuse({}, "the search has no parameter {}{}", base::quote(name),
+               base::suggest(name, jobs::names_of(all)));
 }
 
 }  // namespace
@@ -41,8 +41,8 @@ double candidate::operator[](std::string_view name) const {
   double spelled = 0;
   const auto [end, problem] = std::from_chars(word.data(), word.data() + word.size(), spelled);
   if (problem != std::errc{} || end != word.data() + word.size()) {
-    throw input_error{declared.where, fmt::format("choice {} of '{}' is no number; read it as text",
-                                                  base::quote(word), name)};
+    base::refuse(declared.where, "choice {} of '{}' is no number; read it as text",
+                 base::quote(word), name);
   }
   return spelled;
 }
@@ -80,8 +80,8 @@ std::vector<evaluation> evaluator::operator()(std::span<const candidate> candida
     results.assign(candidates.size(), evaluation::failed_with(failure::current().message));
   }
   if (results.size() != candidates.size()) {
-    throw error{fmt::format("the objective gave {} evaluations for {} candidates", results.size(),
-                            candidates.size())};
+    base::fail("the objective gave {} evaluations for {} candidates", results.size(),
+               candidates.size());
   }
   for (std::size_t at = 0; at < results.size(); ++at) {
     evaluation& each = results[at];

@@ -4,7 +4,7 @@
 
 #include "actors/job/plan/plan.hpp"
 #include "actors/job/spec/parameters.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe {
 
@@ -62,7 +62,7 @@ const value::table& job_result::operator[](std::string_view actor) const {
 
 actor_spec& job::add(const std::string& name, const std::string& kind_name) {
   if (jobs::find_named(actors, name) != nullptr)
-    throw input_error{fmt::format("there is already an actor named {}", base::quote(name))};
+    base::refuse({}, "there is already an actor named {}", base::quote(name));
   actors.push_back({.name = name, .where = {"actor " + base::quote(name)}});
   return actors.back().set("kind", kind_name);
 }

@@ -6,11 +6,10 @@
 #include <troupe/job.hpp>
 
 #include "actors/job/spec/options.hpp"
-#include "actors/job/spec/overrides.hpp"
 #include "actors/job/spec/parameters.hpp"
 #include "actors/job/spec/registry.hpp"
 #include "actors/job/spec/toml_text.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 #include "base/files/file.hpp"
 
 namespace troupe {
@@ -89,10 +88,8 @@ void rebase_keys(value::table& keys, const std::vector<parameter>& parameters,
 
 void read_actors(job& into, const value::table& tables) {
   for (const auto& [name, keys] : tables) {
-    if (!std::holds_alternative<value::table>(keys.data)) {
-      throw input_error{keys.where,
-                        fmt::format("key {} belongs in an [actors.NAME] table", base::quote(name))};
-    }
+    if (!std::holds_alternative<value::table>(keys.data))
+      base::refuse(keys.where, "key {} belongs in an [actors.NAME] table", base::quote(name));
     into.actors.push_back({name, keys.as<value::table>(), keys.where});
   }
   std::ranges::sort(into.actors, {}, [](const actor_spec& actor) {
@@ -103,14 +100,13 @@ void read_actors(job& into, const value::table& tables) {
 [[noreturn]] void refuse_top_level(const std::string& key, const value& given) {
   const auto* keys = std::get_if<value::table>(&given.data);
   if (keys == nullptr) {
-    throw input_error{
-        given.where,
-        fmt::format("key {} belongs under [job], [runtime] or [actors.NAME]", base::quote(key))};
+    base::refuse(given.where, "key {} belongs under [job], [runtime] or [actors.NAME]",
+                 base::quote(key));
   }
   const std::string hint = keys->contains("kind")
                                ? fmt::format("; did you mean 'actors.{}'?", jobs::toml_key(key))
                                : base::suggest(key, {"job", "runtime", "actors"});
-  throw input_error{given.where, fmt::format("unknown table {}{}", base::quote(key), hint)};
+  base::refuse(given.where, "unknown table {}{}", base::quote(key), hint);
 }
 
 void write_key(std::string& text, const std::string& key, const value& setting) {

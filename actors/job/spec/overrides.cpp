@@ -1,14 +1,11 @@
-#include "actors/job/spec/overrides.hpp"
 
 #include <span>
-
-#include <fmt/format.h>
 
 #include "actors/job/spec/options.hpp"
 #include "actors/job/spec/parameters.hpp"
 #include "actors/job/spec/registry.hpp"
 #include "actors/job/spec/toml_text.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::jobs {
 
@@ -60,10 +57,8 @@ void assign(value::table& into, std::span<const std::string> key, const value& s
   value& inner = into.try_emplace(key.front(), value::table{}).first->second;
   locate(inner, setting.where);
   auto* fields = std::get_if<value::table>(&inner.data);
-  if (fields == nullptr) {
-    throw input_error{setting.where, fmt::format("{} is {}, not a table", base::quote(key.front()),
-                                                 describe(inner))};
-  }
+  if (fields == nullptr)
+    base::refuse(setting.where, "{} is {}, not a table", base::quote(key.front()), describe(inner));
   assign(*fields, key.subspan(1), setting);
 }
 
@@ -75,8 +70,7 @@ actor_spec& actor_named_by(const assignment& each, job& target) {
     return target.actors.emplace_back(actor_spec{.name = name, .where = each.where});
   std::vector<std::string> valid = names_of(target.actors);
   valid.insert(valid.end(), {"job", "runtime"});
-  throw input_error{
-      each.where, fmt::format("unknown actor {}{}", base::quote(name), base::suggest(name, valid))};
+  base::refuse(each.where, "unknown actor {}{}", base::quote(name), base::suggest(name, valid));
 }
 
 bool wants_text(const actor_spec& actor, const std::vector<std::string>& key) {

@@ -6,7 +6,7 @@
 
 #include <troupe/task_kind.hpp>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::jobs {
 
@@ -30,8 +30,7 @@ value::variant specimen(const parameter& declared) {
 }
 
 [[noreturn]] void refuse(const parameter& declared, const value& given, std::string_view wanted) {
-  throw input_error{given.where,
-                    fmt::format("'{}' must be {}, not {}", declared.name, wanted, describe(given))};
+  base::refuse(given.where, "'{}' must be {}, not {}", declared.name, wanted, describe(given));
 }
 
 void check_number(const parameter& declared, const value& given) {
@@ -49,9 +48,8 @@ void check_text(const parameter& declared, const value& given) {
   if (is_path(declared) && (text.empty() || text.find('\0') != std::string::npos))
     refuse(declared, given, "a path");
   if (!declared.choices.empty() && std::ranges::count(declared.choices, text) == 0) {
-    throw input_error{given.where,
-                      fmt::format("'{}' cannot be {}{}", declared.name, base::quote(text),
-                                  base::suggest(text, declared.choices))};
+    base::refuse(given.where, "'{}' cannot be {}{}", declared.name, base::quote(text),
+                 base::suggest(text, declared.choices));
   }
 }
 
@@ -139,7 +137,7 @@ bool is_program_path(std::string_view program) {
 void check_value(const parameter& declared, const value& given) {
   const value::list items = declared.list ? as_list(given) : value::list{given};
   if (items.empty() && declared.required)
-    throw input_error{given.where, fmt::format("'{}' needs at least one value", declared.name)};
+    base::refuse(given.where, "'{}' needs at least one value", declared.name);
   for (const value& item : items)
     check_item(declared, item);
 }
@@ -154,15 +152,14 @@ settings check_parameters(const std::vector<parameter>& declared, const value::t
     } else if (std::ranges::count(others, key) == 0) {
       const std::vector<std::string> names = names_of(declared);
       others.insert(others.begin(), names.begin(), names.end());
-      throw input_error{setting.where.file.empty() ? where : setting.where,
-                        fmt::format("unknown key {} for {}{}", base::quote(key), owner,
-                                    base::suggest(key, others))};
+      base::refuse(setting.where.file.empty() ? where : setting.where, "unknown key {} for {}{}",
+                   base::quote(key), owner, base::suggest(key, others));
     }
   }
   value::table defaults;
   for (const parameter& each : declared) {
     if (each.required && !checked.contains(each.name))
-      throw input_error{where, fmt::format("{} needs '{}': {}", owner, each.name, each.help)};
+      base::refuse(where, "{} needs '{}': {}", owner, each.name, each.help);
     if (each.fallback)
       defaults[each.name] = shaped(each, *each.fallback, where);
   }

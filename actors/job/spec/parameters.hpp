@@ -9,7 +9,7 @@
 #include <troupe/kind.hpp>
 #include <troupe/settings.hpp>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::jobs {
 

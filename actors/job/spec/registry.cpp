@@ -9,7 +9,7 @@
 #include <fmt/format.h>
 
 #include "actors/job/spec/parameters.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe {
 
@@ -101,11 +101,7 @@ template <class Kind>
 std::vector<std::string> names_in(shelf<Kind> kinds) {
   registry& known = the_registry();
   const std::scoped_lock lock{known.mutex};
-  std::vector<std::string> names;
-  names.reserve((known.*kinds).size());
-  for (const auto& [name, each] : known.*kinds)
-    names.push_back(name);
-  return names;
+  return base::keys_of(known.*kinds);
 }
 
 /// The kind of an actor or a task, from its table. `what` is "kind" or "task kind".
@@ -115,20 +111,17 @@ const Kind& named_by(shelf<Kind> kinds, const value::table& keys, std::string_vi
   const auto named = keys.find("kind");
   if (named == keys.end()) {
     for (const auto& [key, setting] : keys) {
-      if (!base::nearest(key, {"kind"}).empty()) {
-        throw input_error{setting.where,
-                          fmt::format("unknown key {}; did you mean 'kind'?", base::quote(key))};
-      }
+      if (!base::nearest(key, {"kind"}).empty())
+        base::refuse(setting.where, "unknown key {}; did you mean 'kind'?", base::quote(key));
     }
-    throw input_error{
-        where, fmt::format("{} needs a 'kind'{}", owner, base::suggest("", names_in(kinds)))};
+    base::refuse(where, "{} needs a 'kind'{}", owner, base::suggest("", names_in(kinds)));
   }
   jobs::check_value({.name = "kind"}, named->second);
   const auto name = named->second.as<std::string>();
   if (const Kind* found = find_in(kinds, name))
     return *found;
-  throw input_error{named->second.where, fmt::format("unknown {} {}{}", what, base::quote(name),
-                                                     base::suggest(name, names_in(kinds)))};
+  base::refuse(named->second.where, "unknown {} {}{}", what, base::quote(name),
+               base::suggest(name, names_in(kinds)));
 }
 
 }  // namespace
@@ -166,7 +159,7 @@ named_task::named_task(const value& table)
 
 void jobs::load_plugin(const std::string& path, const place& where) {
   const auto refuse = [&](std::string_view cause) {
-    throw input_error{where, fmt::format("cannot load plug-in '{}': {}", path, cause)};
+    base::refuse(where, "cannot load plug-in '{}': {}", path, cause);
   };
   // Given a bare name, dlopen would search the system's folders instead of the working one.
   const std::string file = std::filesystem::current_path() / path;

@@ -3,13 +3,12 @@
 #include <troupe/settings.hpp>
 
 #include "actors/job/spec/parameters.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe {
 
 void value::throw_wrong_type(const variant& wanted) const {
-  throw input_error{
-      where, fmt::format("expected {}, not {}", jobs::type_name(wanted), jobs::describe(*this))};
+  base::refuse(where, "expected {}, not {}", jobs::type_name(wanted), jobs::describe(*this));
 }
 
 const value& settings::at(std::string_view name) const {

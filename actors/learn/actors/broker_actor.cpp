@@ -39,8 +39,7 @@ class broker_actor : public job_actor {
   caf::message_handler start() override {
     running_ = hold();
     learners_ = jobs::typed<learner_handle>(used("learner"));
-    on_batch<formats::example_batch>(
-        "examples", [this](formats::example_batch batch) { accept(std::move(batch)); });
+    on_batch<example_batch>("examples", [this](example_batch batch) { accept(std::move(batch)); });
     on_room([this] { allow_blocks(); });
     const auto pause = [this](hold_token token) {
       paused_ = true;
@@ -183,7 +182,7 @@ class broker_actor : public job_actor {
     }
   }
 
-  void accept(formats::example_batch batch) {
+  void accept(example_batch batch) {
     flow_.accept(std::move(batch));
     move_on();
     allow_blocks();
@@ -191,7 +190,7 @@ class broker_actor : public job_actor {
 
   void move_on() {
     for (;;) {
-      while (formats::example_batch* const batch = paused_ ? nullptr : flow_.launch())
+      while (example_batch* const batch = paused_ ? nullptr : flow_.launch())
         feed(*batch);
       if (const std::optional<batch_results> results =
               ring_ ? ring_->take_finished() : std::nullopt)
@@ -203,7 +202,7 @@ class broker_actor : public job_actor {
     }
   }
 
-  void feed(formats::example_batch& batch) {
+  void feed(example_batch& batch) {
     const std::uint64_t first = passes_->admit(batch);
     so_far_.position.pass(batch);
     if (ring_) {
@@ -232,7 +231,7 @@ class broker_actor : public job_actor {
 
   // Scoring
 
-  void score(formats::example_batch batch, batch_results results) {
+  void score(example_batch batch, batch_results results) {
     const bool first_pass = passes_->finished() == 0;
     offload(
         writing_,
@@ -262,7 +261,7 @@ class broker_actor : public job_actor {
   }
 
   /// A batch from the cache brings the schema of its own time again.
-  void note_schema(const std::optional<formats::table_schema>& found) {
+  void note_schema(const std::optional<table_schema>& found) {
     if (found && (!tables_.known || found->revision() > tables_.known->revision())) {
       tables_.known = found;
       scores_->name_labels(found->labels);

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "base/core/messages.hpp"
 #include "base/formats/bytes/byte_source.hpp"
 
 namespace troupe::learn {
@@ -89,10 +90,10 @@ pass_tracker::rules pass_rules(const settings& given, const model_settings& chos
 void check_output(const settings& given, const std::string& name, const std::string& path,
                   bool checkpoints) {
   if (checkpoints && formats::is_stream(path)) {
-    throw input_error{
-        fmt::format("a job with a checkpoint must be able to take back what it wrote "
-                    "after it, so '{}' must be a file, and not '{}'",
-                    name, path)};
+    base::refuse({},
+                 "a job with a checkpoint must be able to take back what it wrote "
+                 "after it, so '{}' must be a file, and not '{}'",
+                 name, path);
   }
   if (path == "-" && given.get<std::uint64_t>("passes") > 1)
     given.refuse("passes", "each pass may write the outputs anew, so they must be files");

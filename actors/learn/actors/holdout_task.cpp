@@ -14,7 +14,7 @@
 #include "actors/learn/model/model_table.hpp"
 #include "actors/learn/training/pass_tracker.hpp"
 #include "actors/learn/training/score_keeper.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::learn {
 
@@ -66,9 +66,8 @@ std::vector<parameter> task_parameters() {
 const parameter& parameter_for(const variable& varied) {
   if (const parameter* found = jobs::find_named(tunable(), varied.name))
     return *found;
-  throw input_error{varied.where,
-                    fmt::format("task 'learn.holdout' cannot tune {}{}", base::quote(varied.name),
-                                base::suggest(varied.name, jobs::names_of(tunable())))};
+  base::refuse(varied.where, "task 'learn.holdout' cannot tune {}{}", base::quote(varied.name),
+               base::suggest(varied.name, jobs::names_of(tunable())));
 }
 
 /// A coordinate with the type of its parameter, if it can have that.
@@ -189,7 +188,7 @@ evaluation train(const settings& fixed, const trial& chosen, parsed_data& data,
   const auto passes = std::make_unique<pass_tracker>(chosen.rules);
   for (bool go_on = true; go_on;) {
     // A copy shares the examples, and has holdout flags of its own.
-    for (formats::example_batch batch : *examples) {
+    for (example_batch batch : *examples) {
       if (cancelled)
         return evaluation::failed_with("the job was cancelled");
       passes->admit(batch);

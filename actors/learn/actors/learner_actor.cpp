@@ -70,9 +70,9 @@ class learner_actor : public job_actor {
     return jobs::serve<learner_handle>(
         [this](settle_atom) { send(broker(), settle_atom::value); },
         [this](describe_atom, bool wants_raw) { describe(wants_raw); },
-        [this](const formats::example_batch& batch) { feed_shards(batch); },
+        [this](const example_batch& batch) { feed_shards(batch); },
         [this](const ring_feedback& feedback) { feed_shards(feedback); },
-        [this](learn_atom, std::uint32_t number, const formats::example_batch& batch) {
+        [this](learn_atom, std::uint32_t number, const example_batch& batch) {
           part& replica = parts_.at(number);
           answer(replica, [this, &replica, batch] {
             return replica_results{replica.number, batch.block,

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20;
 
-bool has_label(const formats::example_batch& batch) {
+bool has_label(const example_batch& batch) {
   for (std::size_t i = 0; i < batch.size(); ++i) {
     if (batch[i].header.labelled())
       return true;
@@ -54,7 +54,7 @@ parsed_data::copy parsed_data::parse(const formats::parse_settings& parsing,
   options.model = tables;
   formats::input_files input{std::move(options)};
   input_log log{input.files().front().path, true};
-  std::vector<formats::example_batch> kept;
+  std::vector<example_batch> kept;
   std::unique_ptr<formats::block_file> shared;
   std::vector<std::string> said;
   std::uint64_t bytes = 0;
@@ -69,7 +69,7 @@ parsed_data::copy parsed_data::parse(const formats::parse_settings& parsing,
     const formats::input_file& file = input.files()[order->file];
     if (file.shared && order->index == 0)
       shared = std::make_unique<formats::block_file>(file.path);
-    formats::example_batch batch = formats::parse_block(*order, file, shared.get(), parsing);
+    example_batch batch = formats::parse_block(*order, file, shared.get(), parsing);
     std::ranges::move(log.add(batch.notes), std::back_inserter(said));
     labelled = labelled || has_label(batch);
     // What does not fit is still parsed, so that the refusal can name the amount.
@@ -96,7 +96,7 @@ parsed_data::copy parsed_data::parse(const formats::parse_settings& parsing,
       warnings_.push_back(std::move(line));
   }
   return {parsing, tables.selection,
-          std::make_shared<const std::vector<formats::example_batch>>(std::move(kept)), bytes};
+          std::make_shared<const std::vector<example_batch>>(std::move(kept)), bytes};
 }
 
 bool parsed_data::make_room(std::uint64_t bytes) {

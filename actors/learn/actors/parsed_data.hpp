@@ -18,7 +18,7 @@ namespace troupe::learn {
 /// differently get a copy each, and the copy that was used longest ago makes room.
 class parsed_data {
  public:
-  using batches = std::shared_ptr<const std::vector<formats::example_batch>>;
+  using batches = std::shared_ptr<const std::vector<example_batch>>;
 
   /// `given` has the reader's parameters and `memory`.
   explicit parsed_data(settings given) : given_{std::move(given)} {}

@@ -25,8 +25,8 @@ namespace troupe::learn {
 inline constexpr const char* learner_protocol = "learn.model";
 
 inline port examples_port() {
-  port examples = port_of<formats::example_batch>("examples", "examples",
-                                                  "Hashed examples, in numbered batches");
+  port examples =
+      port_of<example_batch>("examples", "examples", "Hashed examples, in numbered batches");
   examples.needs_reader = true;
   return examples;
 }
@@ -127,9 +127,9 @@ using learner_handle = caf::typed_actor<
     // Set up the parts, with raw predictions or without. It answers with a `model_description`.
     caf::reacts_to<describe_atom, bool>,
     // For a replica or a whole model: its number and its share. It answers with `replica_results`.
-    caf::reacts_to<learn_atom, std::uint32_t, formats::example_batch>,
+    caf::reacts_to<learn_atom, std::uint32_t, example_batch>,
     // Shards get every batch, and trade `shard_predictions` for feedback.
-    caf::reacts_to<formats::example_batch>, caf::reacts_to<ring_feedback>,
+    caf::reacts_to<example_batch>, caf::reacts_to<ring_feedback>,
     // A pass is scored. Merge the replicas, and multiply the rate by this factor.
     caf::reacts_to<end_pass_atom, double>,
     // A part and one of its slots. It answers with the `slot_range` that starts there.

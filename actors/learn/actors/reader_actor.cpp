@@ -5,7 +5,6 @@
 #include <memory>
 #include <optional>
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <troupe/job_actor.hpp>
@@ -14,7 +13,7 @@
 #include "actors/learn/actors/kinds.hpp"
 #include "actors/learn/actors/parameters.hpp"
 #include "actors/learn/actors/protocol.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 #include "base/formats/vw/batch_cache.hpp"
 #include "base/formats/vw/input_files.hpp"
 
@@ -100,16 +99,15 @@ class reader_actor : public job_actor {
     try {
       open_file_ = std::make_shared<formats::block_file>(file.path);
     } catch (const input_error& cause) {
-      throw input_error{fmt::format("{} on rank {}{}", cause.what(), host().rank(), advice)};
+      base::refuse({}, "{} on rank {}{}", cause.what(), host().rank(), advice);
     }
     open_index_ = index;
     if (open_file_->size() == file.size)
       return;
     if (instance() == 0 || parsing_)
       throw input_error{{file.path}, "the file changed during the run"};
-    throw input_error{{file.path},
-                      fmt::format("has {} bytes on rank {}, but {} on the first reader's rank{}",
-                                  open_file_->size(), host().rank(), file.size, advice)};
+    base::refuse({file.path}, "has {} bytes on rank {}, but {} on the first reader's rank{}",
+                 open_file_->size(), host().rank(), file.size, advice);
   }
 
   void ask_for_block() { send(readers().front(), want_atom::value, std::uint64_t{instance()}); }
@@ -118,11 +116,11 @@ class reader_actor : public job_actor {
     parsing_ = true;
     if (!order.text)
       open_shared(order.file);
-    using parsed = std::pair<formats::example_batch, formats::batch_cache::receipt>;
+    using parsed = std::pair<example_batch, formats::batch_cache::receipt>;
     offload(
         priority::low,
         [this, number, order, keep, file = open_file_] {
-          formats::example_batch batch =
+          example_batch batch =
               formats::parse_block(order, files_[order.file], file.get(), settings_);
           batch.block = number;
           return parsed{batch, keep ? cache_->store(batch) : formats::batch_cache::receipt{}};
@@ -143,7 +141,7 @@ class reader_actor : public job_actor {
       const auto [number, original] = replays_.front();
       offload(
           priority::low, [this, &stored = stored_.at(original)] { return cache_->load(stored); },
-          [this, number](formats::example_batch batch) {
+          [this, number](example_batch batch) {
             batch.block = number;
             emit("examples", std::move(batch));
           });

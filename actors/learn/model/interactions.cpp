@@ -4,10 +4,9 @@
 #include <cstring>
 #include <set>
 
-#include <fmt/format.h>
-
 #include <troupe/error.hpp>
 
+#include "base/core/messages.hpp"
 #include "base/formats/vw/line_parser.hpp"
 
 namespace troupe::learn {
@@ -31,10 +30,10 @@ void fill_wildcards(std::string term, std::string_view groups, std::vector<std::
   const std::size_t at = term.find(formats::any_group);
   if (at == std::string::npos) {
     if (out.size() == most_terms) {
-      throw input_error{
-          fmt::format("the wildcards in 'interactions' stand for more than {} combinations of one "
-                      "example's namespaces",
-                      most_terms)};
+      base::refuse({},
+                   "the wildcards in 'interactions' stand for more than {} combinations of one "
+                   "example's namespaces",
+                   most_terms);
     }
     out.push_back(std::move(term));
     return;
@@ -76,7 +75,7 @@ interactions::interactions(std::vector<std::string> terms, std::size_t capacity)
       ids_(capacity_ + lookahead),
       values_(capacity_) {}
 
-void interactions::load(const formats::example_view& example) {
+void interactions::load(const example_view& example) {
   if (terms_.empty())
     return;
   if (cancelled_ != nullptr && cancelled_->load(std::memory_order_relaxed))
@@ -125,8 +124,8 @@ void interactions::expand(const visitor& overflow) {
 
 void interactions::add_products(std::string_view term, std::uint32_t id, float value,
                                 std::size_t first, const visitor& overflow) {
-  const formats::feature_span own = groups_[index_of(term[0])];
-  const formats::feature_span next = groups_[index_of(term[1])];
+  const feature_span own = groups_[index_of(term[0])];
+  const feature_span next = groups_[index_of(term[1])];
   for (std::size_t i = first; i < own.size; ++i) {
     const std::uint32_t longer_id = (id ^ own.ids[i]) * fnv_prime;
     const float longer_value = value * own.values[i];
@@ -138,8 +137,8 @@ void interactions::add_products(std::string_view term, std::uint32_t id, float v
   }
 }
 
-void interactions::add_row(std::uint32_t id, float value, formats::feature_span others,
-                           std::size_t first, const visitor& overflow) {
+void interactions::add_row(std::uint32_t id, float value, feature_span others, std::size_t first,
+                           const visitor& overflow) {
   while (first < others.size) {
     if (size_ == capacity_) {
       overflow(piece());

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/formats/vw/example_batch.hpp"
+#include "actors/learn/model/settings.hpp"
 
 namespace troupe::learn {
 
@@ -28,12 +28,12 @@ class interactions {
   void stop_on(const std::atomic<bool>& cancelled) { cancelled_ = &cancelled; }
 
   /// Turns to an example, which must outlive the passes over it.
-  void load(const formats::example_view& example);
+  void load(const example_view& example);
 
   /// The terms that the loaded example has, in the order of their products.
   [[nodiscard]] const std::vector<std::string>& resolved_terms() const { return resolved_; }
 
-  /// Calls `visit(formats::feature_span)` for each piece, in order.
+  /// Calls `visit(feature_span)` for each piece, in order.
   template <class Visit>
   void for_each_piece(Visit&& visit) {
     if (terms_.empty())
@@ -44,9 +44,9 @@ class interactions {
   }
 
  private:
-  using visitor = std::function<void(formats::feature_span)>;
+  using visitor = std::function<void(feature_span)>;
 
-  [[nodiscard]] formats::feature_span piece() const { return {ids_.data(), values_.data(), size_}; }
+  [[nodiscard]] feature_span piece() const { return {ids_.data(), values_.data(), size_}; }
   void resolve_terms();
 
   /// Gives each full piece to `overflow`, and leaves the last in the scratch array.
@@ -55,13 +55,13 @@ class interactions {
   /// Multiplies a partial product by the groups in `term`, taking the first from position `first`.
   void add_products(std::string_view term, std::uint32_t id, float value, std::size_t first,
                     const visitor& overflow);
-  void add_row(std::uint32_t id, float value, formats::feature_span others, std::size_t first,
+  void add_row(std::uint32_t id, float value, feature_span others, std::size_t first,
                const visitor& overflow);
 
   std::vector<std::string> terms_;
   std::vector<std::string> resolved_;  // Over `present_`, without wildcards or duplicates.
   std::bitset<256> present_;
-  std::array<formats::feature_span, 256> groups_;
+  std::array<feature_span, 256> groups_;
   std::size_t capacity_;
   std::vector<std::uint32_t> ids_;
   std::vector<float> values_;

@@ -31,7 +31,7 @@ linear_learner::linear_learner(const model_settings& chosen)
       clipped_scores_(chosen.classes) {}
 
 template <class Visit>
-void linear_learner::for_each_piece(const formats::example_view& example, Visit& visit) {
+void linear_learner::for_each_piece(const example_view& example, Visit& visit) {
   visit(example.features);
   interactions_.for_each_piece(visit);
 }
@@ -41,7 +41,7 @@ void linear_learner::update(running_sums& sums, const step_request& request, For
   if (settings_.ftrl) {
     const loss_point loss{settings_, request.prediction, request.label};
     const auto gradient = static_cast<float>(request.importance * loss.slope());
-    const auto follow = [&](formats::feature_span piece) {
+    const auto follow = [&](feature_span piece) {
       weights_.follow_leader(piece, gradient, settings_);
     };
     pieces(follow);
@@ -53,21 +53,20 @@ void linear_learner::update(running_sums& sums, const step_request& request, For
     fold_penalties();
 }
 
-batch_results linear_learner::process(const formats::example_batch& batch, bool train,
-                                      bool wants_raw) {
+batch_results linear_learner::process(const example_batch& batch, bool train, bool wants_raw) {
   const std::size_t scores = settings_.kept_scores(wants_raw);
   batch_results results{shared_array<outcome>{batch.size()},
                         shared_array<float>{batch.size() * scores}};
-  const formats::feature_span all = batch.features();
+  const feature_span all = batch.features();
   for (std::size_t i = 0; i < batch.size(); ++i) {
-    const formats::example_view example = batch[i];
+    const example_view example = batch[i];
     const bool learns = train && example.header.labelled() && !batch.held_out(i);
     interactions_.load(example);
     if (settings_.classes > 0) {
       float* const raw = scores > 0 ? &results.raw[i * scores] : clipped_scores_.data();
       results.outcomes[i] = process_classes(example, learns, {raw, settings_.classes});
     } else {
-      const formats::feature_span own = example.features;
+      const feature_span own = example.features;
       const auto* const upcoming = std::min(own.ids + own.size, all.ids + (all.size - own.size));
       results.outcomes[i] = process_single(example, upcoming, learns, results.raw[i]);
     }
@@ -75,11 +74,11 @@ batch_results linear_learner::process(const formats::example_batch& batch, bool 
   return results;
 }
 
-std::uint64_t linear_learner::score_plain(const formats::example_view& example,
+std::uint64_t linear_learner::score_plain(const example_view& example,
                                           const std::uint32_t* upcoming, float& score) {
   float sum = example.header.base + weights_.dot(example.features, upcoming);
   std::uint64_t features = example.features.size;
-  interactions_.for_each_piece([&](formats::feature_span piece) {
+  interactions_.for_each_piece([&](feature_span piece) {
     sum += weights_.dot(piece, piece.ids + interactions::lookahead);
     features += piece.size;
   });
@@ -87,11 +86,10 @@ std::uint64_t linear_learner::score_plain(const formats::example_view& example,
   return features;
 }
 
-std::uint64_t linear_learner::score_general(const formats::example_view& example,
-                                            std::span<float> scores) {
+std::uint64_t linear_learner::score_general(const example_view& example, std::span<float> scores) {
   std::ranges::fill(scores, example.header.base);
   std::uint64_t features = 0;
-  const auto add = [&](formats::feature_span piece) {
+  const auto add = [&](feature_span piece) {
     weights_.add_dots(piece, class_bits_, static_cast<float>(penalties_.gravity), scores);
     features += piece.size;
   };
@@ -101,8 +99,8 @@ std::uint64_t linear_learner::score_general(const formats::example_view& example
   return features;
 }
 
-outcome linear_learner::process_single(const formats::example_view& example,
-                                       const std::uint32_t* upcoming, bool learns, float& raw) {
+outcome linear_learner::process_single(const example_view& example, const std::uint32_t* upcoming,
+                                       bool learns, float& raw) {
   const formats::example_record& header = example.header;
   if (learns)
     range_.include(settings_, header.label);
@@ -116,7 +114,7 @@ outcome linear_learner::process_single(const formats::example_view& example,
   return {prediction, std::isnan(raw), features};
 }
 
-outcome linear_learner::process_classes(const formats::example_view& example, bool learns,
+outcome linear_learner::process_classes(const example_view& example, bool learns,
                                         std::span<float> raw) {
   const std::uint64_t features = score_general(example, class_scores_);
   std::ranges::transform(class_scores_, raw.begin(), [&](float s) { return range_.clip(s); });
@@ -126,11 +124,11 @@ outcome linear_learner::process_classes(const formats::example_view& example, bo
     // Vowpal Wabbit's FTRL scores a class again, when the range has just been widened.
     const float prediction = settings_.ftrl ? range_.clip(class_scores_[c]) : raw[c];
     update(sums_[c], {prediction, target, example.header.importance, rate_}, [&](auto& visit) {
-      const auto visit_class = [&](formats::feature_span piece) {
+      const auto visit_class = [&](feature_span piece) {
         class_ids_.resize(std::max(class_ids_.size(), piece.size));
         std::transform(piece.ids, piece.ids + piece.size, class_ids_.begin(),
                        [c, bits = class_bits_](std::uint32_t id) { return (id << bits) + c; });
-        visit(formats::feature_span{class_ids_.data(), piece.values, piece.size});
+        visit(feature_span{class_ids_.data(), piece.values, piece.size});
       };
       for_each_piece(example, visit_class);
     });

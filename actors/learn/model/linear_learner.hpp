@@ -38,7 +38,7 @@ class linear_learner {
 
   /// Predicts each example in order and, if `train` is set, learns from it if it has a label and
   /// is not held out.
-  batch_results process(const formats::example_batch& batch, bool train, bool wants_raw = true);
+  batch_results process(const example_batch& batch, bool train, bool wants_raw = true);
 
   /// Multiplies the learning rate. It does not fold `l1` and `l2` into the table, since that would
   /// change what later passes and a continued run learn: `saved_state` holds them instead.
@@ -72,18 +72,18 @@ class linear_learner {
   interactions& products() { return interactions_; }
 
  private:
-  /// Calls `visit(formats::feature_span)` with the example's own features, then its interactions.
+  /// Calls `visit(feature_span)` with the example's own features, then its interactions.
   template <class Visit>
-  void for_each_piece(const formats::example_view& example, Visit& visit);
+  void for_each_piece(const example_view& example, Visit& visit);
 
   /// Each fills `scores` without clipping, and returns the number of features.
-  std::uint64_t score_plain(const formats::example_view& example, const std::uint32_t* upcoming,
+  std::uint64_t score_plain(const example_view& example, const std::uint32_t* upcoming,
                             float& score);
-  std::uint64_t score_general(const formats::example_view& example, std::span<float> scores);
+  std::uint64_t score_general(const example_view& example, std::span<float> scores);
 
-  outcome process_single(const formats::example_view& example, const std::uint32_t* upcoming,
-                         bool learns, float& raw);
-  outcome process_classes(const formats::example_view& example, bool learns, std::span<float> raw);
+  outcome process_single(const example_view& example, const std::uint32_t* upcoming, bool learns,
+                         float& raw);
+  outcome process_classes(const example_view& example, bool learns, std::span<float> raw);
 
   template <class ForEachPiece>
   void update(running_sums& sums, const step_request& request, ForEachPiece pieces);

@@ -9,6 +9,7 @@
 #include <troupe/error.hpp>
 
 #include "actors/learn/model/model_table.hpp"
+#include "base/core/messages.hpp"
 #include "base/files/envelope.hpp"
 
 namespace troupe::learn {
@@ -61,7 +62,7 @@ std::vector<stored_slot> used_slots(std::uint64_t first, std::span<const slot> s
 }
 
 model_writer::model_writer(byte_sink write, const setting_list& chosen, const setting_list& state,
-                           const std::optional<formats::table_schema>& table)
+                           const std::optional<table_schema>& table)
     : write_{std::move(write)} {
   write_(model_format.bytes());
   for (const auto& [type, text] : {std::pair{"SETS", to_lines(chosen)},
@@ -91,7 +92,7 @@ void model_writer::flush_slots() {
 
 void model_writer::write_chunk(std::string_view type, std::span<const std::byte> payload) {
   if (payload.size() > largest_payload)
-    throw error{fmt::format("the model's {} chunk is too large for a model file", type)};
+    base::fail("the model's {} chunk is too large for a model file", type);
   const std::string head = std::string{type} + encode(static_cast<std::uint32_t>(payload.size()));
   checksum_ = chain(checksum_, head, payload);
   write_(head);
@@ -184,7 +185,7 @@ void load_slots(std::span<const stored_slot> saved, std::uint64_t first, std::sp
 }
 
 void save_model(const linear_learner& learner, byte_sink write,
-                const std::optional<formats::table_schema>& schema) {
+                const std::optional<table_schema>& schema) {
   model_writer writer{std::move(write), learner.chosen().list(), learner.saved_state(), schema};
   const std::span<const slot> table = learner.table().slots();
   const std::size_t step = std::min(slots_per_chunk, table.size());  // Both are powers of two.

@@ -1,7 +1,7 @@
 #pragma once
 
-// The layout is in docs/reference/formats.md. Slots are written and read a chunk at a time, so neither side
-// needs the whole table.
+// The layout is in docs/reference/formats.md. Slots are written and read a chunk at a time, so
+// neither side needs the whole table.
 
 #include <cstdint>
 #include <functional>
@@ -34,7 +34,7 @@ void load_slots(std::span<const stored_slot> saved, std::uint64_t first, std::sp
 class model_writer {
  public:
   model_writer(byte_sink write, const setting_list& chosen, const setting_list& state,
-               const std::optional<formats::table_schema>& table = {});
+               const std::optional<table_schema>& table = {});
 
   /// Indices must rise. How the slots are divided among calls does not change the file.
   void add(std::span<const stored_slot> slots);
@@ -58,7 +58,7 @@ class model_reader {
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const model_settings& chosen() const { return settings_; }
   [[nodiscard]] const setting_list& state() const { return state_; }
-  [[nodiscard]] const std::optional<formats::table_schema>& table() const { return table_; }
+  [[nodiscard]] const std::optional<table_schema>& table() const { return table_; }
 
   /// The settings for going on with these flags; see `model_settings::continued_with`.
   [[nodiscard]] model_settings continued_with(const setting_list& flags) const;
@@ -82,11 +82,11 @@ class model_reader {
   std::uint64_t checksum_ = 0;
   model_settings settings_;
   setting_list state_;
-  std::optional<formats::table_schema> table_;
+  std::optional<table_schema> table_;
 };
 
 void save_model(const linear_learner& learner, byte_sink write,
-                const std::optional<formats::table_schema>& schema = {});
+                const std::optional<table_schema>& schema = {});
 
 /// Reads the rest of an unsharded model. `continued` is from `model_settings::continued_with`.
 std::unique_ptr<linear_learner> load_model(model_reader& reader, const model_settings& continued);

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::learn {
 
@@ -19,13 +19,13 @@ formats::table_column column_from(const std::string& line) {
   const std::size_t colon = line.find(':');
   const auto type = std::ranges::find(type_names, line.substr(0, colon));
   if (colon == std::string::npos || type == type_names.end())
-    throw input_error{fmt::format("unknown type of column {}", base::quote(line))};
+    base::refuse({}, "unknown type of column {}", base::quote(line));
   return {line.substr(colon + 1), static_cast<formats::column_type>(type - type_names.begin())};
 }
 
 }  // namespace
 
-setting_list as_lines(const std::optional<formats::table_schema>& table) {
+setting_list as_lines(const std::optional<table_schema>& table) {
   setting_list lines;
   if (!table)
     return lines;
@@ -40,11 +40,10 @@ setting_list as_lines(const std::optional<formats::table_schema>& table) {
   return lines;
 }
 
-std::optional<formats::table_schema> schema_from(const setting_list& lines,
-                                                 const model_settings& chosen) {
+std::optional<table_schema> schema_from(const setting_list& lines, const model_settings& chosen) {
   if (lines.empty())
     return std::nullopt;
-  formats::table_schema table;
+  table_schema table;
   for (const auto& [name, text] : lines) {
     if (name == "column")
       table.columns.push_back(column_from(text));
@@ -55,7 +54,7 @@ std::optional<formats::table_schema> schema_from(const setting_list& lines,
     else if (name == "selector")
       table.selectors.push_back(text);
     else
-      throw input_error{fmt::format("unknown entry {} about its table", base::quote(name))};
+      base::refuse({}, "unknown entry {} about its table", base::quote(name));
   }
   if (!table.labels.empty() && table.labels.size() != std::max(chosen.classes, 2U))
     throw input_error{"its labels do not fit its classes"};
@@ -71,8 +70,7 @@ formats::feature_selection selection_in(const setting_list& given) {
   return words;
 }
 
-setting_list without_selectors(setting_list given,
-                               const std::optional<formats::table_schema>& table) {
+setting_list without_selectors(setting_list given, const std::optional<table_schema>& table) {
   std::erase_if(given, [&](const auto& entry) {
     return table && (entry.first == "ignore" || entry.first == "keep") &&
            std::ranges::count(table->selectors, entry.second) > 0;
@@ -82,7 +80,7 @@ setting_list without_selectors(setting_list given,
 
 model_settings with_groups_left(const model_settings& chosen,
                                 const formats::feature_selection& selection,
-                                const formats::table_schema& table) {
+                                const table_schema& table) {
   if (selection == formats::feature_selection{})
     return chosen;
   setting_list list = chosen.list();

@@ -51,13 +51,13 @@ name_book::name_book(const model_settings& chosen)
       mask_{static_cast<std::uint32_t>((std::uint64_t{1} << chosen.bits) - 1)},
       interactions_{chosen.interactions} {}
 
-void name_book::add(const formats::example_batch& batch) {
+void name_book::add(const example_batch& batch) {
   std::string_view rest{batch.names.data(), batch.names.size()};
   if (static_cast<std::size_t>(std::ranges::count(rest, '\n')) != batch.features().size)
     throw error{"the batch was parsed without the names of its features"};
   std::vector<std::string_view> names;
   for (std::size_t index = 0; index < batch.size(); ++index) {
-    const formats::example_view example = batch[index];
+    const example_view example = batch[index];
     names.clear();
     for (const std::uint32_t id : std::span{example.features.ids, example.features.size}) {
       names.push_back(rest.substr(0, rest.find('\n')));
@@ -69,8 +69,7 @@ void name_book::add(const formats::example_batch& batch) {
   }
 }
 
-void name_book::add_products(const formats::example_view& example,
-                             std::span<const std::string_view> names) {
+void name_book::add_products(const example_view& example, std::span<const std::string_view> names) {
   interactions_.load(example);
   const std::vector<std::string>& terms = interactions_.resolved_terms();
   if (terms.empty())
@@ -80,7 +79,7 @@ void name_book::add_products(const formats::example_view& example,
     groups[part.group] = part;
   auto term = terms.begin();
   factor_positions factors{*term, groups};
-  interactions_.for_each_piece([&](formats::feature_span piece) {
+  interactions_.for_each_piece([&](feature_span piece) {
     for (const std::uint32_t id : std::span{piece.ids, piece.size}) {
       if (std::string* name = unnamed(id)) {
         for (const std::uint32_t position : factors.positions())

@@ -21,7 +21,7 @@ class name_book {
   explicit name_book(const model_settings& chosen);
 
   /// Takes batches that were parsed with `keep_names`, in file order.
-  void add(const formats::example_batch& batch);
+  void add(const example_batch& batch);
 
   /// As Vowpal Wabbit spells it, or empty if no example has used the slot.
   [[nodiscard]] std::string name_of(std::uint32_t slot) const;
@@ -37,7 +37,7 @@ class name_book {
   }
 
  private:
-  void add_products(const formats::example_view& example, std::span<const std::string_view> names);
+  void add_products(const example_view& example, std::span<const std::string_view> names);
 
   /// The empty name of the feature's first slot, or null if that has a name already.
   std::string* unnamed(std::uint32_t id);

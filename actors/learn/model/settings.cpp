@@ -13,7 +13,7 @@
 
 #include <troupe/error.hpp>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 #include "base/formats/vw/ngrams.hpp"
 
 namespace troupe::learn {
@@ -429,9 +429,8 @@ model_settings model_settings::continued_with(const setting_list& flags,
     }
     if (means_the_same(changed, saved))
       continue;
-    throw input_error{{model},
-                      fmt::format("{} conflicts with the model, which was trained with {}",
-                                  spell(given, keys), spell(saved, keys))};
+    base::refuse({model}, "{} conflicts with the model, which was trained with {}",
+                 spell(given, keys), spell(saved, keys));
   }
   return result;
 }

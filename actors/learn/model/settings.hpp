@@ -11,6 +11,11 @@
 
 namespace troupe::learn {
 
+using formats::example_batch;
+using formats::example_view;
+using formats::feature_span;
+using formats::table_schema;
+
 /// Settings as text under Vowpal Wabbit's long flag names. A flag that repeats has several
 /// entries. Users, model files and messages all give settings in this form.
 using setting_list = std::multimap<std::string, std::string>;

@@ -98,7 +98,7 @@ inline double rate_power(double base, double exponent) {
 }
 
 /// Learns from one example, and counts it in `sums.time`. `for_each_piece(visit)` must call
-/// `visit(formats::feature_span)` with all of its features, and may be called twice. Returns the
+/// `visit(feature_span)` with all of its features, and may be called twice. Returns the
 /// step that `weights::apply` was given, or 0. Without `pending`, `l1` and `l2` are not applied.
 template <class ForEachPiece>
 float take_step(const model_settings& chosen, weights& table, running_sums& sums,
@@ -113,9 +113,7 @@ float take_step(const model_settings& chosen, weights& table, running_sums& sums
   const double slope = loss.slope();
   const auto squared_gradient = static_cast<float>(importance * slope * slope);
   rate_sums seen;
-  const auto adapt = [&](formats::feature_span piece) {
-    table.adapt(piece, squared_gradient, seen);
-  };
+  const auto adapt = [&](feature_span piece) { table.adapt(piece, squared_gradient, seen); };
   for_each_piece(adapt);
 
   double factor = 1;
@@ -134,7 +132,7 @@ float take_step(const model_settings& chosen, weights& table, running_sums& sums
   const auto step = static_cast<float>(length * factor);
   if (std::isnan(step) || step == 0)
     return 0;
-  const auto apply = [&](formats::feature_span piece) { table.apply(piece, step); };
+  const auto apply = [&](feature_span piece) { table.apply(piece, step); };
   for_each_piece(apply);
   return step;
 }

@@ -114,7 +114,7 @@ weights::~weights() {
   base::unmap_pages(reinterpret_cast<std::byte*>(slots_), slots().size_bytes());
 }
 
-float weights::dot(formats::feature_span features, const std::uint32_t* upcoming) const {
+float weights::dot(feature_span features, const std::uint32_t* upcoming) const {
   const auto weight = [&](std::size_t i) {
     __builtin_prefetch(&slots_[upcoming[i] & mask_]);
     return slots_[features.ids[i] & mask_].weight;
@@ -131,7 +131,7 @@ float weights::dot(formats::feature_span features, const std::uint32_t* upcoming
   return total(sums) + rest;
 }
 
-void weights::add_dots(formats::feature_span features, int shift, float gravity,
+void weights::add_dots(feature_span features, int shift, float gravity,
                        std::span<float> scores) const {
   for (std::size_t i = 0; i < features.size; ++i) {
     const slot* const row = &slots_[(features.ids[i] << shift) & mask_];
@@ -141,15 +141,14 @@ void weights::add_dots(formats::feature_span features, int shift, float gravity,
   }
 }
 
-void weights::adapt(formats::feature_span features, float squared_gradient, rate_sums& sums) {
+void weights::adapt(feature_span features, float squared_gradient, rate_sums& sums) {
   if (adaptive_ && normalized_ && power_t_ == 0.5F)
     adapt_default(features, squared_gradient, sums);
   else
     adapt_general(features, squared_gradient, sums);
 }
 
-void weights::adapt_default(formats::feature_span features, float squared_gradient,
-                            rate_sums& sums) {
+void weights::adapt_default(feature_span features, float squared_gradient, rate_sums& sums) {
   slot* const table = slots_;
   const std::uint32_t mask = mask_;
   const float start = std::max(initial_t_, least_square);
@@ -205,8 +204,7 @@ void weights::adapt_default(formats::feature_span features, float squared_gradie
   sums.norm += total(norms) + norm;
 }
 
-void weights::adapt_general(formats::feature_span features, float squared_gradient,
-                            rate_sums& sums) {
+void weights::adapt_general(feature_span features, float squared_gradient, rate_sums& sums) {
   const float start = std::max(initial_t_, least_square);
   rate_sums local = sums;
   for (std::size_t i = 0; i < features.size; ++i) {
@@ -232,7 +230,7 @@ void weights::adapt_general(formats::feature_span features, float squared_gradie
   sums = local;
 }
 
-void weights::apply(formats::feature_span features, float step) {
+void weights::apply(feature_span features, float step) {
   slot* const table = slots_;
   const std::uint32_t mask = mask_;
   const auto move = [&](std::uint32_t id, std::size_t i) {
@@ -251,8 +249,7 @@ void weights::apply(formats::feature_span features, float step) {
     move(features.ids[i], i);
 }
 
-void weights::follow_leader(formats::feature_span features, float gradient,
-                            const model_settings& chosen) {
+void weights::follow_leader(feature_span features, float gradient, const model_settings& chosen) {
   const auto inverse_alpha = static_cast<float>(1 / chosen.ftrl_alpha);
   const auto beta = static_cast<float>(chosen.ftrl_beta);
   const auto l1 = static_cast<float>(chosen.l1);

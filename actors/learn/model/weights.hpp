@@ -50,25 +50,24 @@ class weights {
   [[nodiscard]] double norm_power() const { return norm_power_; }
 
   /// The inner product. Meanwhile the slots of `features.size` ids at `upcoming` are prefetched.
-  [[nodiscard]] float dot(formats::feature_span features, const std::uint32_t* upcoming) const;
+  [[nodiscard]] float dot(feature_span features, const std::uint32_t* upcoming) const;
 
   /// Adds an inner product to each of `scores`, with every weight `truncated` by `gravity`. Score
   /// c uses the slots `(id << shift) + c`.
-  void add_dots(formats::feature_span features, int shift, float gravity,
-                std::span<float> scores) const;
+  void add_dots(feature_span features, int shift, float gravity, std::span<float> scores) const;
 
   /// Records the gradient and the scales, and leaves each feature's rate in its slot.
-  void adapt(formats::feature_span features, float squared_gradient, rate_sums& sums);
+  void adapt(feature_span features, float squared_gradient, rate_sums& sums);
 
   /// Moves each weight by `step` times its feature's value and its rate.
-  void apply(formats::feature_span features, float step);
+  void apply(feature_span features, float step);
 
   /// The whole of an FTRL-Proximal update, for a loss with this weighted slope.
-  void follow_leader(formats::feature_span features, float gradient, const model_settings& chosen);
+  void follow_leader(feature_span features, float gradient, const model_settings& chosen);
 
  private:
-  void adapt_default(formats::feature_span features, float squared_gradient, rate_sums& sums);
-  void adapt_general(formats::feature_span features, float squared_gradient, rate_sums& sums);
+  void adapt_default(feature_span features, float squared_gradient, rate_sums& sums);
+  void adapt_general(feature_span features, float squared_gradient, rate_sums& sums);
 
   slot* slots_ = nullptr;
   std::size_t count_;

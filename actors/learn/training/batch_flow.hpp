@@ -28,7 +28,7 @@ class batch_flow {
     return scored_ + std::max<std::size_t>(window_ / batch_cost_, 1);
   }
 
-  void accept(formats::example_batch batch) {
+  void accept(example_batch batch) {
     // A batch's size is known only once it is parsed, so the largest recent one stands for the
     // next.
     const std::size_t cost =
@@ -38,20 +38,20 @@ class batch_flow {
   }
 
   /// Starts the next batch's flight, or returns null if it has not come or the learner has enough.
-  formats::example_batch* launch() {
+  example_batch* launch() {
     if (flights_.size() == most_at_learner || !early_.contains(launched_))
       return nullptr;
     return &flights_.emplace_back(flight{std::move(early_.extract(launched_++).mapped())}).batch;
   }
 
   /// Shares out the latest flight, whose first example has the number `first` in its pass.
-  std::vector<std::pair<std::uint32_t, formats::example_batch>> share_out(std::uint64_t first,
-                                                                          std::uint32_t replicas) {
+  std::vector<std::pair<std::uint32_t, example_batch>> share_out(std::uint64_t first,
+                                                                 std::uint32_t replicas) {
     flight& latest = flights_.back();
     const std::size_t size = latest.batch.size();
     latest.awaited = deal_examples(first, size, replicas);
     latest.results = {shared_array<outcome>{size}, shared_array<float>{size * scores_}};
-    std::vector<std::pair<std::uint32_t, formats::example_batch>> shares;
+    std::vector<std::pair<std::uint32_t, example_batch>> shares;
     shares.reserve(latest.awaited.size());
     for (const auto& [replica, runs] : latest.awaited)
       shares.emplace_back(replica, latest.batch.select(runs));
@@ -71,7 +71,7 @@ class batch_flow {
   [[nodiscard]] std::uint64_t oldest() const { return launched_ - flights_.size(); }
 
   /// The oldest batch in flight, once all its results have come.
-  std::optional<std::pair<formats::example_batch, batch_results>> take_finished() {
+  std::optional<std::pair<example_batch, batch_results>> take_finished() {
     if (flights_.empty())
       return std::nullopt;
     flight& first = flights_.front();
@@ -90,7 +90,7 @@ class batch_flow {
 
  private:
   struct flight {
-    formats::example_batch batch;
+    example_batch batch;
     std::optional<batch_results> results;
     std::map<std::uint32_t, example_runs> awaited;  // By replica.
   };
@@ -101,7 +101,7 @@ class batch_flow {
   std::size_t window_ = 0;
   std::size_t scores_ = 0;
   std::size_t batch_cost_ = 8 * formats::default_block_size;
-  std::map<std::uint64_t, formats::example_batch> early_;
+  std::map<std::uint64_t, example_batch> early_;
   std::deque<flight> flights_;
   std::uint64_t launched_ = 0;
   std::uint64_t scored_ = 0;

@@ -36,7 +36,7 @@ delay_ring::delay_ring(const model_settings& chosen, bool training)
       rate_{base_rate(combiner_settings_)},
       predictions_(chosen.shards) {}
 
-void delay_ring::add(formats::example_batch batch) {
+void delay_ring::add(example_batch batch) {
   const std::size_t size = batch.size();
   entries_.push_back({std::move(batch), {shared_array<outcome>{size}, shared_array<float>{size}}});
 }
@@ -85,7 +85,7 @@ float delay_ring::combine(entry& current, float* gains) {
   if (settings_.rule != ring_rule::global) {
     ids_.push_back(settings_.shards);
     values_.push_back(1);
-    const formats::feature_span inputs{ids_.data(), values_.data(), ids_.size()};
+    const feature_span inputs{ids_.data(), values_.data(), ids_.size()};
     score = combiner_.dot(inputs, inputs.ids);
     if (learns)
       take_step(combiner_settings_, combiner_, sums_,

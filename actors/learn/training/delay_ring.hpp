@@ -20,7 +20,7 @@ class delay_ring {
   delay_ring(const model_settings& chosen, bool training);
 
   /// Batches come in file order, and each before any prediction for it.
-  void add(formats::example_batch batch);
+  void add(example_batch batch);
 
   /// Returns feedback for every shard if this completes some examples and the rule needs any.
   std::optional<ring_feedback> add(const shard_predictions& partial);
@@ -44,7 +44,7 @@ class delay_ring {
 
  private:
   struct entry {
-    formats::example_batch batch;
+    example_batch batch;
     batch_results results;
     std::size_t combined = 0;
   };

@@ -25,7 +25,7 @@ class pass_tracker {
   explicit pass_tracker(rules chosen) : rules_{chosen} {}
 
   /// Marks the next batch's held-out examples. Returns the examples before it in this pass.
-  std::uint64_t admit(formats::example_batch& batch) {
+  std::uint64_t admit(example_batch& batch) {
     const std::uint64_t first = examples_;
     if (rules_.holdout_period > 0) {
       batch.holdout = shared_array<std::uint8_t>{batch.size()};

@@ -143,11 +143,11 @@ std::string score_keeper::heading() const {
          "loss     last          counter         weight          label        predict features\n";
 }
 
-report_text score_keeper::add(const formats::example_batch& batch, const batch_results& results) {
+report_text score_keeper::add(const example_batch& batch, const batch_results& results) {
   report_text text;
   const std::size_t scores = settings_.kept_scores(wants_raw_);
   for (std::size_t i = 0; i < batch.size(); ++i) {
-    const formats::example_view example = batch[i];
+    const example_view example = batch[i];
     const outcome& result = results.outcomes[i];
     const std::span<const float> raw{results.raw.data() + i * scores, scores};
     if (settings_.probabilities)

@@ -84,10 +84,10 @@ class score_keeper {
   /// The settings, and the head of the progress table.
   [[nodiscard]] std::string heading() const;
 
-  /// Has `binary` and `oaa` predict these names; see `formats::table_schema::labels`.
+  /// Has `binary` and `oaa` predict these names; see `table_schema::labels`.
   void name_labels(std::vector<std::string> names) { labels_ = std::move(names); }
 
-  report_text add(const formats::example_batch& batch, const batch_results& results);
+  report_text add(const example_batch& batch, const batch_results& results);
 
   /// Returns the mean loss on the pass's held-out examples, if there were any.
   std::optional<double> end_pass();

@@ -13,11 +13,11 @@
 namespace troupe::learn {
 
 /// A batch's examples with their predictions. They are numbered from `next`, which moves on.
-inline scored_items scored_examples(const formats::example_batch& batch,
-                                    const batch_results& results, std::uint64_t& next) {
+inline scored_items scored_examples(const example_batch& batch, const batch_results& results,
+                                    std::uint64_t& next) {
   scored_items items{.header = "example,score,label,tag", .position = next};
   for (std::size_t i = 0; i < batch.size(); ++i) {
-    const formats::example_view example = batch[i];
+    const example_view example = batch[i];
     const bool labelled = example.header.labelled();
     items.ids.push_back(next++);
     items.scores.push_back(results.outcomes[i].prediction);

@@ -25,7 +25,7 @@ auto shard::own_features::pieces() const {
   return [this](auto&& visit) {
     std::size_t start = 0;
     for (const std::size_t end : piece_ends) {
-      visit(formats::feature_span{ids.data() + start, values.data() + start, end - start});
+      visit(feature_span{ids.data() + start, values.data() + start, end - start});
       start = end;
     }
   };
@@ -43,7 +43,7 @@ shard::shard(const model_settings& chosen, std::uint32_t index, bool training)
       sums_{initial_sums(chosen)},
       rate_{base_rate(chosen)} {}
 
-void shard::add(formats::example_batch batch) {
+void shard::add(example_batch batch) {
   if (batch.size() > 0)
     batches_.push_back(std::move(batch));
 }
@@ -88,8 +88,8 @@ std::optional<shard_predictions> shard::advance() {
         break;
       apply_oldest_feedback();
     }
-    const formats::example_batch& batch = batches_.front();
-    const formats::example_view example = batch[next_example_];
+    const example_batch& batch = batches_.front();
+    const example_view example = batch[next_example_];
     const bool learns = training_ && example.header.labelled() && !batch.held_out(next_example_);
     predictions[count] = predict(example, learns, features[count]);
     if (++next_example_ == batch.size()) {
@@ -102,11 +102,11 @@ std::optional<shard_predictions> shard::advance() {
   return {{index_, predictions.slice(0, count), features.slice(0, index_ == 0 ? count : 0)}};
 }
 
-std::uint64_t shard::select_features(const formats::example_view& example) {
+std::uint64_t shard::select_features(const example_view& example) {
   current_.piece_ends.clear();
   // Where each shard predicts the label by itself, each needs a constant.
   const bool own_constant = settings_.constant && settings_.rule != ring_rule::global;
-  formats::feature_span plain = example.features;
+  feature_span plain = example.features;
   plain.size -= own_constant ? 1 : 0;
   keep_own(plain);
   if (own_constant) {
@@ -118,14 +118,14 @@ std::uint64_t shard::select_features(const formats::example_view& example) {
   }
   std::uint64_t total = example.features.size;
   interactions_.load(example);
-  interactions_.for_each_piece([&](formats::feature_span piece) {
+  interactions_.for_each_piece([&](feature_span piece) {
     keep_own(piece);
     total += piece.size;
   });
   return total;
 }
 
-void shard::keep_own(formats::feature_span features) {
+void shard::keep_own(feature_span features) {
   std::size_t size = current_.piece_ends.empty() ? 0 : current_.size();
   if (const std::size_t needed = size + features.size + 1; current_.ids.size() < needed) {
     current_.ids.resize(needed);
@@ -149,11 +149,11 @@ void shard::keep_own(formats::feature_span features) {
 
 float shard::score(const own_features& features, float base) const {
   float sum = base;
-  features.pieces()([&](formats::feature_span piece) { sum += weights_.dot(piece, piece.ids); });
+  features.pieces()([&](feature_span piece) { sum += weights_.dot(piece, piece.ids); });
   return sum;
 }
 
-float shard::predict(const formats::example_view& example, bool learns, std::uint64_t& features) {
+float shard::predict(const example_view& example, bool learns, std::uint64_t& features) {
   const formats::example_record& header = example.header;
   const bool global = settings_.rule == ring_rule::global;
   if (learns)

@@ -52,7 +52,7 @@ class shard {
 
   shard(const model_settings& chosen, std::uint32_t index, bool training);
 
-  void add(formats::example_batch batch);
+  void add(example_batch batch);
   void add(const ring_feedback& feedback);
 
   /// Predicts some more examples, or returns nothing if that needs more examples or feedback.
@@ -86,10 +86,10 @@ class shard {
   interactions& products() { return interactions_; }
 
  private:
-  std::uint64_t select_features(const formats::example_view& example);
-  void keep_own(formats::feature_span features);
+  std::uint64_t select_features(const example_view& example);
+  void keep_own(feature_span features);
   [[nodiscard]] float score(const own_features& features, float base) const;
-  float predict(const formats::example_view& example, bool learns, std::uint64_t& features);
+  float predict(const example_view& example, bool learns, std::uint64_t& features);
   void apply_oldest_feedback();
   void take_delayed_step(const trace& past);
 
@@ -104,7 +104,7 @@ class shard {
   running_sums sums_;
   double rate_;
 
-  std::deque<formats::example_batch> batches_;
+  std::deque<example_batch> batches_;
   std::size_t next_example_ = 0;
   own_features current_;
   std::deque<trace> traces_;

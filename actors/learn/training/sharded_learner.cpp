@@ -12,7 +12,7 @@ sharded_learner::sharded_learner(model_reader& saved, const model_settings& chos
       load_slots(slots, each.first_slot(), each.slots());
 }
 
-batch_results sharded_learner::predict(const formats::example_batch& batch) {
+batch_results sharded_learner::predict(const example_batch& batch) {
   ring_.add(batch);
   for (shard& each : shards_) {
     each.add(batch);

@@ -12,7 +12,7 @@ class sharded_learner {
  public:
   sharded_learner(model_reader& saved, const model_settings& chosen);
 
-  batch_results predict(const formats::example_batch& batch);
+  batch_results predict(const example_batch& batch);
 
  private:
   delay_ring ring_;

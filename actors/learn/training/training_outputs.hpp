@@ -64,7 +64,7 @@ class training_outputs {
 
   /// `names` must last until `finish_model`.
   void begin_model(const setting_list& chosen, const setting_list& state,
-                   const std::optional<formats::table_schema>& table,
+                   const std::optional<table_schema>& table,
                    const std::optional<name_book>& names) {
     pending_ = saved_penalties(state);
     if (!to_.binary.path.empty())

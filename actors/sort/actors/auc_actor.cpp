@@ -8,6 +8,7 @@
 
 #include "actors/sort/actors/kinds.hpp"
 #include "actors/sort/algorithm/auc.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::sort {
 
@@ -47,16 +48,14 @@ class auc_actor : public job_actor {
     auc_tally all;
     for (const auto& [position, run] : runs_)
       all.append(run);
-    if (!all.sorted()) {
-      throw input_error{
-          fmt::format("the items of actor '{}' are not sorted; put a 'sort' before it", name())};
-    }
+    if (!all.sorted())
+      base::refuse({}, "the items of actor '{}' are not sorted; put a 'sort' before it", name());
     const std::optional<double> area = all.area();
     if (!area) {
-      throw input_error{
-          fmt::format("the AUC needs both classes, but actor '{}' got {} positive "
-                      "and {} negative labels",
-                      name(), all.positives(), all.negatives())};
+      base::refuse({},
+                   "the AUC needs both classes, but actor '{}' got {} positive "
+                   "and {} negative labels",
+                   name(), all.positives(), all.negatives());
     }
     print(fmt::format("AUC = {}\n", *area));
     report("auc", *area);

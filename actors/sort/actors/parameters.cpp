@@ -7,8 +7,8 @@
 
 #include "actors/job/spec/parameters.hpp"
 #include "actors/job/spec/table_parameters.hpp"
+#include "actors/sort/algorithm/dataset.hpp"
 #include "actors/sort/algorithm/memory.hpp"
-#include "actors/sort/datasets/array_dataset.hpp"
 #include "actors/sort/datasets/array_file.hpp"
 #include "base/formats/bytes/byte_source.hpp"
 #include "base/formats/npy/npy.hpp"

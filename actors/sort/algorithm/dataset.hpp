@@ -148,4 +148,7 @@ class dataset {
 /// numbers of the data rows from 0, as int64 after `formats::npy_header("<i8", {count})`.
 std::unique_ptr<dataset> open_csv(const assignment& work);
 
+/// An .npy or raw array, ordered along its last axis.
+std::unique_ptr<dataset> open_array(const assignment& work, bool raw);
+
 }  // namespace troupe::sort

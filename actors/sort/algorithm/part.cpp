@@ -9,6 +9,7 @@
 #include "actors/sort/actors/parameters.hpp"
 #include "actors/sort/algorithm/memory.hpp"
 #include "actors/sort/algorithm/splitters.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::sort {
 
@@ -106,8 +107,8 @@ void part::require_memory(std::uint64_t bytes) const {
     source = "the limit in 'memory'";
   }
   if (bytes > limit) {
-    throw input_error{fmt::format("the data needs {} of memory on a rank, but {} is {}",
-                                  describe_bytes(bytes), source, describe_bytes(limit))};
+    base::refuse({}, "the data needs {} of memory on a rank, but {} is {}", describe_bytes(bytes),
+                 source, describe_bytes(limit));
   }
 }
 

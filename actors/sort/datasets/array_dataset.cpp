@@ -1,5 +1,3 @@
-#include "actors/sort/datasets/array_dataset.hpp"
-
 #include <algorithm>
 #include <deque>
 
@@ -7,6 +5,7 @@
 
 #include "actors/job/spec/parameters.hpp"
 #include "actors/sort/actors/parameters.hpp"
+#include "actors/sort/algorithm/dataset.hpp"
 #include "actors/sort/algorithm/sorted_run.hpp"
 #include "actors/sort/algorithm/splitters.hpp"
 #include "actors/sort/datasets/array_file.hpp"

@@ -13,7 +13,7 @@
 
 #include <troupe/parallel.hpp>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 #include "base/formats/bytes/byte_source.hpp"
 #include "base/formats/npy/npy.hpp"
 
@@ -59,9 +59,8 @@ element_type parse_dtype(std::string_view dtype, const std::string& name) {
   const auto* known = std::ranges::find(known_types, dtype.substr(std::min(order, dtype.size())),
                                         &known_type::code);
   if (known == known_types.end()) {
-    throw input_error{{name},
-                      fmt::format("its type {} cannot be sorted; the types are {}",
-                                  base::quote(dtype), fmt::join(dtype_names(), ", "))};
+    base::refuse({name}, "its type {} cannot be sorted; the types are {}", base::quote(dtype),
+                 fmt::join(dtype_names(), ", "));
   }
   return type_of(*known, dtype.starts_with('>'));
 }
@@ -183,8 +182,7 @@ void array_file::open_npy() {
   for (const std::uint64_t size : shape_) {
     rows_ = items;
     if (size > most_items || __builtin_mul_overflow(items, size, &items) || items > most_items)
-      throw input_error{{name_},
-                        fmt::format("its shape ({}) is too large", fmt::join(shape_, ", "))};
+      base::refuse({name_}, "its shape ({}) is too large", fmt::join(shape_, ", "));
   }
   const bool transposed = header.fortran_order && items > 0 && rows_ > 1;
   if (transposed && sequential_)
@@ -219,19 +217,15 @@ void array_file::open_raw(const settings& given) {
   if (sequential_)
     spool();
   const std::uint64_t size = data_size();
-  if (size % type_.width != 0) {
-    throw input_error{{name_},
-                      fmt::format("its {} bytes are no whole number of {} items", size, dtype)};
-  }
+  if (size % type_.width != 0)
+    base::refuse({name_}, "its {} bytes are no whole number of {} items", size, dtype);
   const std::uint64_t items = size / type_.width;
   shape_ = {items};
   if (!given.has("row_length"))
     return;
   const auto length = given.get<std::uint64_t>("row_length");
-  if (items % length != 0) {
-    throw input_error{{name_},
-                      fmt::format("its {} items are no whole number of rows of {}", items, length)};
-  }
+  if (items % length != 0)
+    base::refuse({name_}, "its {} items are no whole number of rows of {}", items, length);
   rows_ = items / length;
   shape_ = {rows_, length};
 }
@@ -260,17 +254,13 @@ std::uint64_t array_file::data_size() const {
 }
 
 void array_file::refuse_size(std::uint64_t found) const {
-  if (open_ended_) {
-    throw input_error{
-        {name_},
-        fmt::format("its {} bytes are no whole number of {}-byte items", found, type_.width)};
-  }
+  if (open_ended_)
+    base::refuse({name_}, "its {} bytes are no whole number of {}-byte items", found, type_.width);
   const std::uint64_t wanted = rows_ * length() * type_.width;
-  throw input_error{{name_},
-                    fmt::format("{}: the shape ({}) takes {} bytes of data, and there are {}",
-                                found < wanted ? "the file is cut short" : "the file is too long",
-                                fmt::join(shape_, ", "), wanted,
-                                sequential_ && found > wanted ? "more" : std::to_string(found))};
+  base::refuse({name_}, "{}: the shape ({}) takes {} bytes of data, and there are {}",
+               found < wanted ? "the file is cut short" : "the file is too long",
+               fmt::join(shape_, ", "), wanted,
+               sequential_ && found > wanted ? "more" : std::to_string(found));
 }
 
 buffer array_file::read(std::uint64_t first, std::uint64_t count) {

@@ -11,7 +11,7 @@
 #include <troupe/parallel.hpp>
 
 #include "actors/sort/algorithm/splitters.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 #include "gpu/sort/key_order.hpp"
 
 namespace troupe::sort {
@@ -32,8 +32,8 @@ void check_sizes(const scored_items& batch) {
   const std::size_t size = batch.scores.size();
   const auto fits = [size](const auto& column) { return column.empty() || column.size() == size; };
   if (batch.ids.size() != size || !fits(batch.labels) || !fits(batch.fields)) {
-    throw error{fmt::format("a batch has {} scores, but {} ids, {} labels and {} fields", size,
-                            batch.ids.size(), batch.labels.size(), batch.fields.size())};
+    base::fail("a batch has {} scores, but {} ids, {} labels and {} fields", size, batch.ids.size(),
+               batch.labels.size(), batch.fields.size());
   }
 }
 
@@ -47,8 +47,8 @@ void scored_dataset::columns::include(const columns& more) {
   if (header.empty())
     header = more.header;
   if (!more.header.empty() && more.header != header) {
-    throw input_error{fmt::format("items with the columns {} and {} cannot go into one table",
-                                  base::quote(header), base::quote(more.header))};
+    base::refuse({}, "items with the columns {} and {} cannot go into one table",
+                 base::quote(header), base::quote(more.header));
   }
   labels |= more.labels;
   fields |= more.fields;
@@ -63,7 +63,7 @@ void scored_dataset::add(const scored_items& batch) {
   for (std::size_t i = 0; i < batch.scores.size(); ++i) {
     const std::string_view fields = batch.fields.empty() ? std::string_view{} : batch.fields[i];
     if (fields.size() > std::numeric_limits<std::uint32_t>::max())
-      throw input_error{fmt::format("the fields of item {} take more than 4 GiB", batch.ids[i])};
+      base::refuse({}, "the fields of item {} take more than 4 GiB", batch.ids[i]);
     const item added{.ordinal = ordinal_of(batch.scores[i], work_.descending),
                      .id = batch.ids[i],
                      .position = batch.position + i,

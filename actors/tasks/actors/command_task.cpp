@@ -1,5 +1,3 @@
-#include "actors/tasks/actors/command_task.hpp"
-
 #include <algorithm>
 #include <iterator>
 #include <mutex>
@@ -10,15 +8,18 @@
 #include <fmt/format.h>
 
 #include "actors/job/spec/parameters.hpp"
+#include "actors/tasks/actors/trials.hpp"
 #include "actors/tasks/process/attempt.hpp"
 #include "actors/tasks/process/process.hpp"
 #include "actors/tasks/process/shell_text.hpp"
+#include "base/core/messages.hpp"
 #include "base/core/resources.hpp"
-#include "base/core/spelling.hpp"
 
-namespace troupe::process {
+namespace troupe::stealing {
 
 namespace {
+
+using namespace process;
 
 constexpr std::size_t longest_score_line = std::size_t{64} << 10;
 constexpr std::size_t errors_kept = 400;
@@ -127,9 +128,9 @@ shell_template template_for(const settings& given, const std::vector<variable>& 
   check_text(text, where);
   for (const variable& each : variables) {
     if (!is_parameter_name(each.name)) {
-      throw input_error{each.where.file.empty() ? where : each.where,
-                        fmt::format("a command cannot refer to {}; use letters, digits and '_'",
-                                    base::quote(each.name))};
+      base::refuse(each.where.file.empty() ? where : each.where,
+                   "a command cannot refer to {}; use letters, digits and '_'",
+                   base::quote(each.name));
     }
   }
   std::vector<std::string> names = jobs::names_of(variables);
@@ -230,4 +231,4 @@ task_kind command_task() {
           .prepare = prepare};
 }
 
-}  // namespace troupe::process
+}  // namespace troupe::stealing

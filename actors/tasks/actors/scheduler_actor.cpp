@@ -9,7 +9,6 @@
 #include <troupe/tasks.hpp>
 
 #include "actors/job/run/run_state.hpp"
-#include "actors/tasks/actors/command_task.hpp"
 #include "actors/tasks/actors/protocol.hpp"
 #include "actors/tasks/actors/trials.hpp"
 #include "actors/tasks/process/process.hpp"
@@ -294,7 +293,7 @@ void register_task_kinds() {
   static std::once_flag once;
   std::call_once(once, [] {
     stealing::trial_task();
-    register_task_kind(process::command_task());
+    register_task_kind(stealing::command_task());
     register_kind(
         {.name = "tasks",
          .help = "Runs other actors' tasks and evaluations, and steals them between ranks",

@@ -17,4 +17,7 @@ void check_variables(const settings& given, const std::vector<variable>& variabl
 /// The actor's named task or its C++ function, if it has either. `stop` is the job's flag, or null.
 std::optional<evaluator> evaluator_of(const settings& given, const std::atomic<bool>* stop);
 
+/// The task kind `command`, which runs a program for each candidate and reads the score it prints.
+task_kind command_task();
+
 }  // namespace troupe::stealing

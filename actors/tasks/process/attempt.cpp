@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "actors/job/spec/parameters.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::process {
 
@@ -48,10 +49,8 @@ void check_text(std::string_view run, const place& where) {
     throw input_error{where, "the command is empty"};
   if (run.find('\0') != run.npos)
     throw input_error{where, "a command cannot hold a NUL byte"};
-  if (run.size() > longest_command) {
-    throw input_error{where, fmt::format("the command is longer than {} bytes; put it in a script",
-                                         longest_command)};
-  }
+  if (run.size() > longest_command)
+    base::refuse(where, "the command is longer than {} bytes; put it in a script", longest_command);
 }
 
 std::string describe(const outcome& ended) {

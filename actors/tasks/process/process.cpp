@@ -23,8 +23,8 @@
 
 #include "actors/tasks/process/guardian.hpp"
 #include "actors/tasks/process/shell_text.hpp"
+#include "base/core/messages.hpp"
 #include "base/core/resources.hpp"
-#include "base/core/spelling.hpp"
 #include "base/trace/trace.hpp"
 
 namespace troupe::process {
@@ -294,8 +294,8 @@ process_result run_process(const process_order& order) {
   if (const int code = result.ended.code; result.ended.why == outcome::cause::not_started &&
                                           !order.shell.empty() &&
                                           (code == ENOENT || code == EACCES)) {
-    throw input_error{fmt::format("cannot run the shell {}: {}", base::quote(order.shell),
-                                  std::generic_category().message(code))};
+    base::refuse({}, "cannot run the shell {}: {}", base::quote(order.shell),
+                 std::generic_category().message(code));
   }
   if (const std::string name = may_lack_function(order, result) ? dropped_function() : "";
       !name.empty()) {

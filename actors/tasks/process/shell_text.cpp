@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::process {
 
@@ -186,15 +186,13 @@ shell_template::shell_template(std::string_view text, const std::vector<std::str
       at += length;
       continue;
     }
-    if (known == names.end()) {
-      throw input_error{where,
-                        fmt::format("{{{}}} is no parameter{}", name, base::suggest(name, names))};
-    }
+    if (known == names.end())
+      base::refuse(where, "{{{}}} is no parameter{}", name, base::suggest(name, names));
     if (!state.hazard().empty()) {
-      throw input_error{where,
-                        fmt::format("{{{0}}} stands {1}, where a value cannot be kept as "
-                                    "one word; start with {0}={{{0}}}; and use \"${0}\" there",
-                                    name, state.hazard())};
+      base::refuse(where,
+                   "{{{0}}} stands {1}, where a value cannot be kept as "
+                   "one word; start with {0}={{{0}}}; and use \"${0}\" there",
+                   name, state.hazard());
     }
     const std::string_view quote = state.inside('\'') ? "'" : state.inside('"') ? "\"" : "";
     gaps_.push_back(
@@ -205,7 +203,7 @@ shell_template::shell_template(std::string_view text, const std::vector<std::str
     throw input_error{where, "a quote is never closed"};
   for (std::size_t each = 0; each + optional < names.size(); ++each) {
     if (uses(each) == 0)
-      throw input_error{where, fmt::format("the template never uses {{{}}}", names[each])};
+      base::refuse(where, "the template never uses {{{}}}", names[each]);
   }
 }
 

@@ -4,8 +4,7 @@
 #include <shared_mutex>
 #include <unordered_map>
 
-#include <fmt/format.h>
-
+#include "base/core/messages.hpp"
 #include "base/files/envelope.hpp"
 
 namespace troupe::stealing {
@@ -29,7 +28,7 @@ std::uint64_t add_type(const std::string& name, task_body body) {
   auto added = std::make_shared<const registered_type>(registered_type{name, std::move(body)});
   const std::lock_guard lock{everything().mutex};
   if (!everything().types.try_emplace(id, std::move(added)).second)
-    throw error{fmt::format("there is already a task type named '{}'", name)};
+    base::fail("there is already a task type named '{}'", name);
   return id;
 }
 

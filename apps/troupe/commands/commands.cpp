@@ -10,12 +10,12 @@
 #include <troupe/sorting.hpp>
 
 #include "actors/job/spec/options.hpp"
-#include "actors/job/spec/overrides.hpp"
 #include "actors/job/spec/parameters.hpp"
 #include "actors/job/spec/registry.hpp"
 #include "apps/troupe/commands/evolve_flags.hpp"
 #include "apps/troupe/commands/flags.hpp"
 #include "apps/troupe/commands/reference.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::apps {
 
@@ -142,8 +142,8 @@ void apply(const std::string& name, const std::vector<parameter_flag>& sources,
       for (const std::string& actor : source.actors)
         work[actor].set(declared.name, flag_value(declared, spelled, given[spelled]));
     } else if (declared.required) {
-      throw input_error{fmt::format("troupe {} needs {} {}: {}", name, spelled,
-                                    placeholder(declared), declared.help)};
+      base::refuse({}, "troupe {} needs {} {}: {}", name, spelled, placeholder(declared),
+                   declared.help);
     }
   }
 }
@@ -190,7 +190,7 @@ command ordering_command(const std::string& name, const std::string& help) {
   const std::vector<parameter_flag> sources = flags_of(alone.add(name, name), "input", "IN");
   const auto interpret = [name, sources, alone](const arguments& given) {
     if (!given.has("IN"))
-      throw input_error{fmt::format("troupe {0} needs a file: troupe {0} IN -o OUT", name)};
+      base::refuse({}, "troupe {0} needs a file: troupe {0} IN -o OUT", name);
     job work = alone;
     apply(name, sources, given, work);
     return to_run(std::move(work), given);
@@ -221,7 +221,7 @@ command evolve_command() {
 
 request read_job_file(const std::string& name, const arguments& given) {
   if (!given.has("JOB"))
-    throw input_error{fmt::format("troupe {0} needs a job file: troupe {0} JOB.toml", name)};
+    base::refuse({}, "troupe {0} needs a job file: troupe {0} JOB.toml", name);
   const std::string& path = given["JOB"].front();
   return {.work = job::read(path, given["--set"]), .job_file = path};
 }

@@ -1,7 +1,5 @@
 #include "apps/troupe/commands/evolve_flags.hpp"
 
-#include <fmt/format.h>
-
 #include <troupe/task_kind.hpp>
 
 #include "actors/evolve/engines/space_settings.hpp"
@@ -9,7 +7,7 @@
 #include "actors/job/spec/parameters.hpp"
 #include "actors/job/spec/registry.hpp"
 #include "apps/troupe/commands/flags.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::apps {
 
@@ -38,7 +36,7 @@ std::string one_word(const arguments& given, const std::string& flag) {
 value read_range(const std::string& text, const std::string& flag, const std::string& name) {
   const words ends = split(text, ':');
   if (ends.size() != 2)
-    throw input_error{{flag}, fmt::format("expected LO:HI, not {}", base::quote(text))};
+    base::refuse({flag}, "expected LO:HI, not {}", base::quote(text));
   return flag_value({.name = name, .holds = parameter::type::real, .list = true}, flag, ends);
 }
 
@@ -47,9 +45,8 @@ value read_param(const std::string& text) {
   const std::size_t equals = text.find('=');
   const std::size_t colon = text.find(':', equals);
   if (colon == std::string::npos) {
-    throw input_error{{"--param"},
-                      fmt::format("expected NAME=real|log|int:LO:HI or NAME=choice:A,B, not {}",
-                                  base::quote(text))};
+    base::refuse({"--param"}, "expected NAME=real|log|int:LO:HI or NAME=choice:A,B, not {}",
+                 base::quote(text));
   }
   const std::string name = text.substr(0, equals);
   const std::string type = text.substr(equals + 1, colon - equals - 1);
@@ -65,10 +62,8 @@ value read_param(const std::string& text) {
 value read_start(const std::string& text, const search_space& space) {
   const words parts = split(text, ',');
   const bool named = parts.front().find('=') != std::string::npos;
-  if (!named && parts.size() != space.size()) {
-    throw input_error{{"--start"},
-                      fmt::format("expected {} values, found {}", space.size(), parts.size())};
-  }
+  if (!named && parts.size() != space.size())
+    base::refuse({"--start"}, "expected {} values, found {}", space.size(), parts.size());
   value::table point;
   for (std::size_t at = 0; at < parts.size(); ++at) {
     const std::string& part = parts[at];
@@ -77,10 +72,10 @@ value read_start(const std::string& text, const search_space& space) {
       point[space[at].name] = part;
     } else if (equals == std::string::npos ||
                !point.emplace(part.substr(0, equals), part.substr(equals + 1)).second) {
-      throw input_error{{"--start"},
-                        fmt::format("expected NAME=VALUE once for each parameter, "
-                                    "not {}",
-                                    base::quote(part))};
+      base::refuse({"--start"},
+                   "expected NAME=VALUE once for each parameter, "
+                   "not {}",
+                   base::quote(part));
     }
   }
   return point;

@@ -7,7 +7,7 @@
 #include "actors/job/spec/parameters.hpp"
 #include "actors/job/spec/registry.hpp"
 #include "actors/job/spec/toml_text.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::apps {
 
@@ -102,14 +102,15 @@ value flag_value(const parameter& declared, const std::string& flag,
   value::list items;
   for (const std::string& word : given) {
     if (!declared.list && word != given.front()) {
-      throw input_error{where, fmt::format("given twice, as {} and as {}",
-                                           base::quote(given.front()), base::quote(word))};
+      base::refuse(where, "given twice, as {} and as {}", base::quote(given.front()),
+                   base::quote(word));
     }
     // CLI11 takes any word as a value, so `-f --quiet` would otherwise write a file of that name.
     if (jobs::is_path(declared) && looks_like_flag(word)) {
-      throw input_error{where, fmt::format("needs a file, but {} looks like a flag; if it is a "
-                                           "file, put ./ before it",
-                                           base::quote(word))};
+      base::refuse(where,
+                   "needs a file, but {} looks like a flag; if it is a "
+                   "file, put ./ before it",
+                   base::quote(word));
     }
     items.push_back(convert(declared, word, where));
   }

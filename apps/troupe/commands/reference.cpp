@@ -7,7 +7,7 @@
 #include <troupe/task_kind.hpp>
 
 #include "actors/job/spec/toml_text.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::apps {
 
@@ -76,8 +76,8 @@ description description_of(const std::string& name) {
   if (type == nullptr) {
     if (const task_kind* task = find_task_kind(name))
       return {.help = task->help, .parameters = parameter_rows(task->parameters)};
-    throw input_error{fmt::format("unknown kind {}{}", base::quote(name),
-                                  base::suggest(name, kind_and_task_names()))};
+    base::refuse({}, "unknown kind {}{}", base::quote(name),
+                 base::suggest(name, kind_and_task_names()));
   }
   rows calls;
   for (const call& each : type->calls)

@@ -14,7 +14,7 @@
 
 #include <troupe/error.hpp>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::formats {
 

@@ -10,7 +10,7 @@
 
 #include <troupe/error.hpp>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 #include "base/formats/csv/numbers.hpp"
 #include "base/formats/csv/records.hpp"
 
@@ -94,7 +94,7 @@ class detector {
     for (std::uint64_t skipped = 1; skipped < line && !body_.empty(); ++skipped)
       body_.remove_prefix(std::min(body_.find('\n'), body_.size() - 1) + 1);
     if (body_.empty())
-      throw input_error{{file_}, fmt::format("--header {} is too far into the file", line)};
+      base::refuse({file_}, "--header {} is too far into the file", line);
   }
 
   /// The first rows that are not empty.
@@ -284,8 +284,8 @@ char delimiter_named(std::string_view word) {
     return '\t';
   if (word.size() != 1 ||
       std::string_view{"\t !#$%&*,/:;@^|~\x01\x1f"}.find(word) == std::string_view::npos) {
-    throw input_error{fmt::format(
-        "{} cannot separate cells; give one sign, such as ';', or the word tab", quote(word))};
+    base::refuse({}, "{} cannot separate cells; give one sign, such as ';', or the word tab",
+                 quote(word));
   }
   return word.front();
 }

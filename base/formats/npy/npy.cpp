@@ -5,9 +5,7 @@
 
 #include <fmt/format.h>
 
-#include <troupe/error.hpp>
-
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 #include "base/files/file.hpp"
 
 namespace troupe::formats {
@@ -49,7 +47,7 @@ class header_parser {
 
  private:
   [[noreturn]] void refuse(std::string_view cause) const {
-    throw input_error{{name_}, fmt::format("the .npy header is damaged: {}", cause)};
+    base::refuse({name_}, "the .npy header is damaged: {}", cause);
   }
 
   [[noreturn]] void refuse_here(std::string_view wanted) const {
@@ -152,18 +150,15 @@ npy_description read_npy_header(int file, const std::string& name) {
   const std::string version = read_exactly(file, 2, name);
   const int major = static_cast<unsigned char>(version[0]);
   const int minor = static_cast<unsigned char>(version[1]);
-  if (major < 1 || major > 3 || minor != 0) {
-    throw input_error{
-        {name}, fmt::format("it has .npy version {}.{}; 1.0, 2.0 and 3.0 are known", major, minor)};
-  }
+  if (major < 1 || major > 3 || minor != 0)
+    base::refuse({name}, "it has .npy version {}.{}; 1.0, 2.0 and 3.0 are known", major, minor);
   const std::string digits = read_exactly(file, major == 1 ? 2 : 4, name);
   std::uint64_t size = 0;
   for (std::size_t i = 0; i < digits.size(); ++i)
     size |= std::uint64_t{static_cast<unsigned char>(digits[i])} << (8 * i);
   if (size > longest_npy_header) {
-    throw input_error{
-        {name},
-        fmt::format("its .npy header claims {} bytes; the limit is {}", size, longest_npy_header)};
+    base::refuse({name}, "its .npy header claims {} bytes; the limit is {}", size,
+                 longest_npy_header);
   }
   const std::string text = read_exactly(file, size, name);
   npy_description found = header_parser{text, name}.parse();

@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::formats {
 

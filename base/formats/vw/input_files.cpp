@@ -4,9 +4,9 @@
 #include <cctype>
 #include <filesystem>
 
-#include <fmt/format.h>
-
 #include <troupe/error.hpp>
+
+#include "base/core/messages.hpp"
 
 namespace troupe::formats {
 
@@ -78,8 +78,8 @@ input_files::input_files(input_options options)
 
 void input_files::start_at(input_position position) {
   if (position.files > files_.size()) {
-    throw input_error{fmt::format("the checkpoint is damaged: it goes on in file {} of {}",
-                                  position.files, files_.size())};
+    base::refuse({}, "the checkpoint is damaged: it goes on in file {} of {}", position.files,
+                 files_.size());
   }
   current_ = std::max<std::size_t>(position.files, 1) - 1;
   first_index_ = position.blocks;

@@ -6,11 +6,7 @@
 #include <memory>
 #include <optional>
 
-#include <fmt/format.h>
-
-#include <troupe/error.hpp>
-
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 #include "base/formats/vw/batch_builder.hpp"
 
 // Pointers here are positions in a padded block, never C strings.
@@ -367,9 +363,9 @@ example_batch parse_example(std::string_view line, const parse_settings& setting
   example_batch batch =
       parse_examples(text_block::copy_of(0, line), settings, has_weighted_labels(line));
   if (batch.notes.bad_line > 0)
-    throw input_error{fmt::format("column {}: {}", batch.notes.bad_column, batch.notes.bad_cause)};
+    base::refuse({}, "column {}: {}", batch.notes.bad_column, batch.notes.bad_cause);
   if (batch.size() != 1)
-    throw input_error{fmt::format("expected one example, but the text has {}", batch.size())};
+    base::refuse({}, "expected one example, but the text has {}", batch.size());
   return batch;
 }
 

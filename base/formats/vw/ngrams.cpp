@@ -3,11 +3,9 @@
 #include <charconv>
 #include <map>
 
-#include <fmt/format.h>
-
 #include <troupe/error.hpp>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::formats {
 
@@ -22,8 +20,8 @@ std::array<unsigned, 256> counts_by_group(std::string_view flag,
     unsigned count = 0;
     const auto [stop, problem] = std::from_chars(entry.data() + (all ? 0 : 1), end, count);
     if (problem != std::errc{} || stop != end) {
-      throw input_error{fmt::format("{} {} is not a count, or a namespace's letter and a count",
-                                    flag, base::quote(entry))};
+      base::refuse({}, "{} {} is not a count, or a namespace's letter and a count", flag,
+                   base::quote(entry));
     }
     if (all)
       counts.fill(count);
@@ -41,10 +39,10 @@ std::vector<ngram_plan::shape> list_shapes(unsigned longest, unsigned skips) {
     const std::uint64_t farthest = stem.size() + 1 + skips;
     for (std::uint32_t to = stem.empty() ? 1 : stem.back() + 1; to <= farthest; ++to) {
       if (shapes.size() > ngram_plan::most_shapes) {
-        throw input_error{
-            fmt::format("--ngram {} with --skips {} would add more than {} features "
-                        "for each one in the data; lower either",
-                        longest, skips, ngram_plan::most_shapes)};
+        base::refuse({},
+                     "--ngram {} with --skips {} would add more than {} features "
+                     "for each one in the data; lower either",
+                     longest, skips, ngram_plan::most_shapes);
       }
       shapes.emplace_back(stem).push_back(to);
     }

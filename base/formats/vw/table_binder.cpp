@@ -13,7 +13,7 @@
 
 #include <troupe/error.hpp>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 #include "base/formats/csv/cells.hpp"
 #include "base/formats/csv/numbers.hpp"
 

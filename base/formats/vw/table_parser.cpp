@@ -4,7 +4,7 @@
 #include <cmath>
 #include <memory>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 #include "base/formats/csv/cells.hpp"
 #include "base/formats/csv/numbers.hpp"
 #include "base/formats/csv/records.hpp"

@@ -1,6 +1,6 @@
 #include "actors/job/plan/plan.hpp"
 
-#include "actors/job/checkpoint/interval.hpp"
+#include "actors/job/spec/options.hpp"
 #include "tests/actors/job/toy_kinds.hpp"
 #include "tests/scratch.hpp"
 

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "actors/sort/datasets/csv/dates.hpp"
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 #include "base/formats/bytes/scanning.hpp"
 #include "base/formats/csv/cells.hpp"
 #include "base/formats/csv/numbers.hpp"

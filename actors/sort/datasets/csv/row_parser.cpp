@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 #include "base/formats/bytes/scanning.hpp"
 #include "base/formats/bytes/text_blocks.hpp"
 #include "base/formats/csv/cells.hpp"

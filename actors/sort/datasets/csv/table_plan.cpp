@@ -11,7 +11,7 @@
 
 #include <troupe/error.hpp>
 
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 #include "base/formats/csv/cells.hpp"
 #include "base/formats/csv/records.hpp"
 
@@ -191,10 +191,10 @@ class planner {
     } else if (!titles_numbers(first, rows_view{rows}.subspan(1))) {
       const std::string_view corner = first.cells.front().text;
       if (corner.empty() && counts_columns(first, 1)) {
-        throw input_error{{asked_.file, line_of(first)},
-                          fmt::format("this row may be data, or the header of a data frame without "
-                                      "names; say --header 0 or --header {}",
-                                      line_of(first))};
+        base::refuse({asked_.file, line_of(first)},
+                     "this row may be data, or the header of a data frame without "
+                     "names; say --header 0 or --header {}",
+                     line_of(first));
       }
       options_.header = 0;
       mixed_first_row_ =

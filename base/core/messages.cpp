@@ -1,4 +1,4 @@
-#include "base/core/spelling.hpp"
+#include "base/core/messages.hpp"
 
 #include <cctype>
 #include <numeric>

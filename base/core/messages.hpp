@@ -1,5 +1,7 @@
 #pragma once
 
+// The wording of messages, and the errors that carry them.
+
 #include <algorithm>
 #include <charconv>
 #include <optional>
@@ -8,6 +10,8 @@
 #include <vector>
 
 #include <fmt/format.h>
+
+#include <troupe/error.hpp>
 
 namespace troupe::base {
 
@@ -20,6 +24,18 @@ std::string nearest(std::string_view unknown, const std::vector<std::string>& va
 
 /// A user's text in quotes, cut short and with control characters escaped, fit for a message.
 std::string quote(std::string_view text);
+
+/// Throws `input_error` with a formatted cause. `where` is empty if the input has no place.
+template <class... Args>
+[[noreturn]] void refuse(const place& where, fmt::format_string<Args...> cause, Args&&... args) {
+  throw input_error{where, fmt::format(cause, std::forward<Args>(args)...)};
+}
+
+/// Throws `error`, for what is not the fault of the user's input.
+template <class... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> cause, Args&&... args) {
+  throw error{fmt::format(cause, std::forward<Args>(args)...)};
+}
 
 /// Such as "1 rank" or "3 ranks".
 std::string counted(std::uint64_t count, std::string_view noun);
