@@ -204,10 +204,7 @@ std::size_t atomic_file::read_at(std::uint64_t offset, std::span<std::byte> into
   if (s.target.empty())
     return 0;
   s.flush();
-  const ssize_t count = pread(s.file.get(), into.data(), into.size(), static_cast<off_t>(offset));
-  if (count < 0)
-    throw error{base::describe_errno(s.path, "read")};
-  return static_cast<std::size_t>(count);
+  return base::read_at(s.file.get(), offset, into, s.path);
 }
 
 void atomic_file::sync() {
@@ -233,15 +230,11 @@ void atomic_file::commit() {
     s.target.clear();
     return;
   }
-  const fs::path folder = s.target.parent_path();
   s.name_temporary();
   if (rename(s.temporary.c_str(), s.target.c_str()) != 0)
     throw error{base::describe_errno(s.path, "replace")};
   s.temporary.clear();
-  s.target.clear();
-  // The rename itself is only durable once the folder is synced.
-  if (const base::descriptor entry{open(folder.c_str(), O_DIRECTORY | O_CLOEXEC)})
-    fsync(entry.get());
+  base::sync_folder_of(std::exchange(s.target, {}));
 }
 
 }  // namespace troupe

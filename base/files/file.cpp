@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <filesystem>
 #include <fstream>
 #include <sstream>
 #include <system_error>
@@ -9,6 +10,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -61,6 +63,45 @@ std::size_t read_fully(int file, std::span<std::byte> into, std::string_view pat
       throw error{describe_errno(path, "read")};
   }
   return done;
+}
+
+std::size_t read_at(int file, std::uint64_t offset, std::span<std::byte> into,
+                    std::string_view path) {
+  std::size_t done = 0;
+  for (ssize_t count = 1; done < into.size() && count != 0; done += std::max<ssize_t>(count, 0)) {
+    count = pread(file, into.data() + done, into.size() - done, static_cast<off_t>(offset + done));
+    if (count < 0 && errno != EINTR)
+      throw error{describe_errno(path, "read")};
+  }
+  return done;
+}
+
+std::string read_string(int file, std::size_t most, std::string_view path) {
+  std::string text(most, '\0');
+  text.resize(read_fully(file, std::as_writable_bytes(std::span{text}), path));
+  return text;
+}
+
+std::uint64_t file_size(int file, std::string_view path) {
+  struct stat status{};
+  if (fstat(file, &status) != 0)
+    throw error{describe_errno(path, "read")};
+  return static_cast<std::uint64_t>(status.st_size);
+}
+
+std::shared_ptr<std::byte> map_file(int file, std::uint64_t offset, std::size_t size, int flags) {
+  const std::size_t lead = offset % static_cast<std::size_t>(getpagesize());
+  void* pages = mmap(nullptr, lead + size, PROT_READ, MAP_PRIVATE | flags, file,
+                     static_cast<off_t>(offset - lead));
+  if (pages == MAP_FAILED)
+    return nullptr;
+  return {static_cast<std::byte*>(pages) + lead, [=](std::byte*) { munmap(pages, lead + size); }};
+}
+
+void sync_folder_of(const std::string& path) {
+  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
+  if (const descriptor opened{open(folder.c_str(), O_DIRECTORY | O_CLOEXEC)})
+    fsync(opened.get());
 }
 
 void write_fully(int file, std::span<const std::byte> bytes, std::string_view path) {

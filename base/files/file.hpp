@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -36,6 +38,23 @@ descriptor open_for_reading(const std::string& path);
 
 /// Reads until `into` is full or the file ends, and returns the count. Throws `error`.
 std::size_t read_fully(int file, std::span<std::byte> into, std::string_view path);
+
+/// The same from `offset` on, without moving the file's position.
+std::size_t read_at(int file, std::uint64_t offset, std::span<std::byte> into,
+                    std::string_view path);
+
+/// The same as text, of `most` bytes unless the file ends.
+std::string read_string(int file, std::size_t most, std::string_view path);
+
+/// Throws `error`.
+std::uint64_t file_size(int file, std::string_view path);
+
+/// Part of a file as read-only memory, or null if its file system cannot map it.
+std::shared_ptr<std::byte> map_file(int file, std::uint64_t offset, std::size_t size,
+                                    int flags = 0);
+
+/// A new name is durable only once its folder is synced. Not every file system can do that.
+void sync_folder_of(const std::string& path);
 
 /// Writes everything, waiting on a full pipe. Throws `error`.
 void write_fully(int file, std::span<const std::byte> bytes, std::string_view path);

@@ -145,11 +145,7 @@ void search_space::check(std::span<const double> point) const {
 }
 
 std::vector<std::string> search_space::names() const {
-  std::vector<std::string> names;
-  names.reserve(size());
-  for (const auto& parameter : parameters_)
-    names.push_back(parameter.name);
-  return names;
+  return base::texts_of(parameters_, &search_parameter::name);
 }
 
 }  // namespace troupe

@@ -1,7 +1,5 @@
 #include "actors/farm/actors/spool.hpp"
 
-#include <cerrno>
-
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -27,14 +25,9 @@ std::string spool::take(piece kept) {
     return std::move(kept.text);
   }
   std::string text(kept.size, '\0');
-  for (std::size_t done = 0; done < text.size();) {
-    const ssize_t count =
-        pread(file_.get(), &text[done], text.size() - done, static_cast<off_t>(kept.offset + done));
-    if (count > 0)
-      done += static_cast<std::size_t>(count);
-    else if (count == 0 || errno != EINTR)
-      throw error{base::describe_errno(name_, "read")};
-  }
+  if (base::read_at(file_.get(), kept.offset, std::as_writable_bytes(std::span{text}), name_) <
+      kept.size)
+    throw error{name_ + " has shrunk"};
   // Where the file system cannot do this, the room comes back when the farm ends.
   fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
             static_cast<off_t>(kept.offset), static_cast<off_t>(kept.size));

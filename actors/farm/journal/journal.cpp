@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
-#include <filesystem>
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -29,13 +28,6 @@ command_key key_of(const command& known, std::uint64_t equal_ones_before) {
   const std::string text = known.name + '\0' + known.run;
   const XXH128_hash_t made = XXH3_128bits_withSeed(text.data(), text.size(), equal_ones_before);
   return {made.low64, made.high64};
-}
-
-void sync_folder_of(const std::string& path) {
-  const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
-  // Some file systems cannot sync a folder, which is no reason to stop.
-  if (const base::descriptor opened{open(folder.c_str(), O_RDONLY | O_CLOEXEC)})
-    fsync(opened.get());
 }
 
 }  // namespace
@@ -82,19 +74,18 @@ journal::journal(std::string path, bool resume)
   lock();
 
   const std::string header = journal_format.bytes();
-  std::string start(header.size(), '\0');
-  start.resize(base::read_fully(file_.get(), std::as_writable_bytes(std::span{start}), path_));
+  const std::string start = base::read_string(file_.get(), header.size(), path_);
   if (!header.starts_with(start))
     journal_format.check(start, {path_});
   if (start.size() < header.size()) {
     const std::string missing = header.substr(start.size());
     base::write_fully(file_.get(), std::as_bytes(std::span{missing}), path_);
-    sync_folder_of(path_);
+    base::sync_folder_of(path_);
     if (resume)
       warnings_.push_back(fmt::format("{}: nothing to resume, so every command runs", path_));
   } else if (resume) {
     read_records();
-  } else if (std::byte next{}; base::read_fully(file_.get(), {&next, 1}, path_) != 0) {
+  } else if (!base::read_string(file_.get(), 1, path_).empty()) {
     throw input_error{{path_},
                       "holds an earlier run; continue it with --resume or --resume-failed, or "
                       "delete it to start again"};

@@ -1,7 +1,6 @@
 #include "actors/job/checkpoint/part.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "base/core/messages.hpp"
 #include "base/files/envelope.hpp"
@@ -57,16 +56,14 @@ void saved_actor::get(const std::string& key,
     return input_error{{path}, fmt::format("the checkpoint is damaged: '{}' {}", key, how)};
   };
   const base::descriptor file = base::open_for_reading(path);
-  auto left = static_cast<std::uint64_t>(std::max<off_t>(lseek(file.get(), 0, SEEK_END), 0));
-  if (stored.offset > left || stored.sizes.empty())
+  const std::uint64_t end = base::file_size(file.get(), path);
+  if (stored.offset > end || stored.sizes.empty())
     throw damaged("is cut short");
-  left -= stored.offset;
-  lseek(file.get(), static_cast<off_t>(stored.offset), SEEK_SET);
   std::vector<buffer> pieces;
-  for (const std::uint64_t size : stored.sizes) {
-    if (size > left || base::read_fully(file.get(), pieces.emplace_back(size), path) != size)
+  for (std::uint64_t at = stored.offset; const std::uint64_t size : stored.sizes) {
+    if (size > end - at || base::read_at(file.get(), at, pieces.emplace_back(size), path) != size)
       throw damaged("is cut short");
-    left -= size;
+    at += size;
   }
   if (checksum_of(pieces) != stored.checksum)
     throw damaged("has a wrong checksum");

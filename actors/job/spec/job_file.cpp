@@ -21,9 +21,7 @@ namespace {
 constexpr std::size_t largest_file = std::size_t{1} << 20;
 
 std::string read_text(const std::string& path) {
-  const base::descriptor file = base::open_for_reading(path);
-  std::string text(largest_file + 1, '\0');
-  text.resize(base::read_fully(file.get(), std::as_writable_bytes(std::span{text}), path));
+  std::string text = base::read_string(base::open_for_reading(path).get(), largest_file + 1, path);
   if (text.size() > largest_file)
     throw input_error{{path}, "is over 1 MiB, which is too large for a job file"};
   return text;

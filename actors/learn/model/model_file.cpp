@@ -102,8 +102,7 @@ void model_writer::write_chunk(std::string_view type, std::span<const std::byte>
 
 model_reader::model_reader(std::string path)
     : path_{std::move(path)}, file_{base::open_for_reading(path_)} {
-  std::string start(base::envelope::size, '\0');
-  start.resize(base::read_fully(file_.get(), std::as_writable_bytes(std::span{start}), path_));
+  const std::string start = base::read_string(file_.get(), base::envelope::size, path_);
   const std::uint32_t found = model_format.check(start, {path_});
   const setting_list chosen = read_list("SETS");
   state_ = read_list("STAT");
@@ -123,8 +122,7 @@ model_settings model_reader::continued_with(const setting_list& flags) const {
 std::vector<stored_slot> model_reader::next_slots() {
   const auto [type, payload] = read_chunk();
   if (type == "DONE") {
-    std::array<std::byte, 1> extra{};
-    if (base::read_fully(file_.get(), extra, path_) > 0)
+    if (!base::read_string(file_.get(), 1, path_).empty())
       refuse(altered);
     return {};
   }

@@ -8,7 +8,6 @@
 #include <fmt/format.h>
 #include <poll.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <troupe/parallel.hpp>
@@ -122,9 +121,7 @@ void element_type::decode(std::byte* items, std::size_t count) const {
 }
 
 std::vector<std::string> dtype_names() {
-  std::vector<std::string> names(known_types.size());
-  std::ranges::transform(known_types, names.begin(), &known_type::name);
-  return names;
+  return base::texts_of(known_types, &known_type::name);
 }
 
 array_file::array_file(const assignment& work, bool raw)
@@ -191,20 +188,9 @@ void array_file::open_npy() {
     refuse_size(data_size());
   if (!transposed)
     return;
-  mapped_ = map(0, data_start_ + data_size(), 0);
+  mapped_ = base::map_file(file_.get(), 0, data_start_ + data_size(), 0);
   if (!mapped_)
     throw error{base::describe_errno(name_, "read")};
-}
-
-/// Null if the file cannot be mapped.
-std::shared_ptr<std::byte> array_file::map(std::uint64_t offset, std::size_t size,
-                                           int flags) const {
-  const std::size_t lead = offset % static_cast<std::size_t>(getpagesize());
-  void* pages = mmap(nullptr, lead + size, PROT_READ, MAP_PRIVATE | flags, file_.get(),
-                     static_cast<off_t>(offset - lead));
-  if (pages == MAP_FAILED)
-    return nullptr;
-  return {static_cast<std::byte*>(pages) + lead, [=](std::byte*) { munmap(pages, lead + size); }};
 }
 
 void array_file::open_raw(const settings& given) {
@@ -246,10 +232,7 @@ void array_file::spool() {
 }
 
 std::uint64_t array_file::data_size() const {
-  struct stat status{};
-  if (fstat(file_.get(), &status) != 0)
-    throw error{base::describe_errno(name_, "read")};
-  const auto size = static_cast<std::uint64_t>(status.st_size);
+  const std::uint64_t size = base::file_size(file_.get(), name_);
   return size - std::min(size, data_start_);
 }
 
@@ -276,11 +259,13 @@ buffer array_file::read(std::uint64_t first, std::uint64_t count) {
   const auto read_piece = [&](std::size_t piece) {
     const std::uint64_t start = piece * items_per_task;
     const std::uint64_t size = std::min(items_per_task, count - start);
+    const std::size_t width = type_.width;
     std::byte* into = keys.data() + start * key_size;
     if (mapped_)
       gather(first + start, size, into);
-    else
-      read_at(first + start, size, into);
+    else if (base::read_at(file_.get(), data_start_ + (first + start) * width, {into, size * width},
+                           name_) < size * width)
+      refuse_size(data_size());
     type_.decode(into, size);
   };
   parallel_for(threads_, (count + items_per_task - 1) / items_per_task, read_piece,
@@ -293,21 +278,9 @@ std::optional<buffer> array_file::view(std::uint64_t first, std::uint64_t count)
   if (count < fewest_viewed || sequential_ || mapped_ || type_.swapped || type_.width != width ||
       data_start_ % width != 0 || data_size() < (first + count) * width)
     return std::nullopt;
-  auto memory = map(data_start_ + first * width, count * width, MAP_POPULATE);
+  auto memory =
+      base::map_file(file_.get(), data_start_ + first * width, count * width, MAP_POPULATE);
   return memory ? std::optional{buffer{std::move(memory), count * width}} : std::nullopt;
-}
-
-void array_file::read_at(std::uint64_t first, std::uint64_t count, std::byte* into) const {
-  for (std::uint64_t done = 0; done < count * type_.width;) {
-    const auto offset = static_cast<off_t>(data_start_ + first * type_.width + done);
-    const ssize_t got = pread(file_.get(), into + done, count * type_.width - done, offset);
-    if (got > 0)
-      done += static_cast<std::uint64_t>(got);
-    else if (got == 0)
-      refuse_size(data_size());
-    else if (errno != EINTR)
-      throw error{base::describe_errno(name_, "read")};
-  }
 }
 
 /// In Fortran order the first axis varies fastest, so a row's items lie `rows_` apart.

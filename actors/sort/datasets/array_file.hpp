@@ -64,9 +64,6 @@ class array_file {
   void spool();
   [[nodiscard]] std::uint64_t data_size() const;
   [[noreturn]] void refuse_size(std::uint64_t found) const;
-  [[nodiscard]] std::shared_ptr<std::byte> map(std::uint64_t offset, std::size_t size,
-                                               int flags) const;
-  void read_at(std::uint64_t first, std::uint64_t count, std::byte* into) const;
   void gather(std::uint64_t first, std::uint64_t count, std::byte* into) const;
 
   pool& threads_;

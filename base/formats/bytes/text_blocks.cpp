@@ -1,11 +1,7 @@
 #include "base/formats/bytes/text_blocks.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <cstring>
-
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <troupe/error.hpp>
 
@@ -30,30 +26,14 @@ text_block text_block::copy_of(std::uint64_t index, std::string_view text) {
 }
 
 block_file::block_file(std::string path, std::size_t block_size)
-    : path_{std::move(path)}, block_size_{block_size}, file_{base::open_for_reading(path_)} {
-  struct stat status{};
-  if (fstat(file_.get(), &status) != 0)
-    throw input_error{base::describe_errno(path_, "open")};
-  size_ = static_cast<std::uint64_t>(status.st_size);
-}
+    : path_{std::move(path)},
+      block_size_{block_size},
+      file_{base::open_for_reading(path_)},
+      size_{base::file_size(file_.get(), path_)} {}
 
 void block_file::read_at(std::uint64_t offset, std::span<std::byte> into) const {
-  for (std::size_t done = 0; done < into.size();) {
-    const ssize_t got = pread(file_.get(), into.data() + done, into.size() - done,
-                              static_cast<off_t>(offset + done));
-    if (got > 0)
-      done += static_cast<std::size_t>(got);
-    else if (got == 0)
-      throw error{place{path_}.describe("the file shrank while it was being read")};
-    else if (errno != EINTR)
-      throw error{base::describe_errno(path_, "read")};
-  }
-}
-
-buffer block_file::read_padded(std::uint64_t offset, std::size_t count) const {
-  buffer bytes{count + text_block::padding};
-  read_at(offset, {bytes.data(), count});
-  return bytes;
+  if (base::read_at(file_.get(), offset, into, path_) < into.size())
+    throw error{place{path_}.describe("the file shrank while it was being read")};
 }
 
 text_block block_file::read(std::uint64_t index) const {
@@ -62,7 +42,8 @@ text_block block_file::read(std::uint64_t index) const {
   const std::size_t own = std::min((index + 1) * block_size_, size_) - from;
   for (std::size_t extra = 16 << 10;; extra = std::min(extra * 8, overlong)) {
     const std::size_t count = std::min<std::uint64_t>(own + extra, size_ - from);
-    buffer bytes = read_padded(from, count);
+    buffer bytes{count + text_block::padding};
+    read_at(from, {bytes.data(), count});
     const std::string_view text{reinterpret_cast<const char*>(bytes.data()), count};
     std::size_t first = 0;
     if (index > 0) {

@@ -54,8 +54,6 @@ class block_file {
   void read_at(std::uint64_t offset, std::span<std::byte> into) const;
 
  private:
-  [[nodiscard]] buffer read_padded(std::uint64_t offset, std::size_t count) const;
-
   std::string path_;
   std::size_t block_size_;
   base::descriptor file_;

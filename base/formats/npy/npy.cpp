@@ -124,14 +124,8 @@ class header_parser {
   const std::string& name_;
 };
 
-std::string read_up_to(int file, std::size_t size, const std::string& name) {
-  std::string bytes(size, '\0');
-  bytes.resize(base::read_fully(file, std::as_writable_bytes(std::span{bytes}), name));
-  return bytes;
-}
-
 std::string read_exactly(int file, std::size_t size, const std::string& name) {
-  std::string bytes = read_up_to(file, size, name);
+  std::string bytes = base::read_string(file, size, name);
   if (bytes.size() != size)
     throw input_error{{name}, "the file is cut short within its .npy header"};
   return bytes;
@@ -140,7 +134,7 @@ std::string read_exactly(int file, std::size_t size, const std::string& name) {
 }  // namespace
 
 npy_description read_npy_header(int file, const std::string& name) {
-  const std::string magic = read_up_to(file, npy_magic.size(), name);
+  const std::string magic = base::read_string(file, npy_magic.size(), name);
   if (magic.starts_with("PK\3\4"))
     throw input_error{{name}, "it is an .npz archive; unzip it, and name one of its arrays"};
   if (magic != npy_magic)

@@ -4,8 +4,6 @@
 #include <chrono>
 #include <cstring>
 
-#include <sys/mman.h>
-
 #include <troupe/error.hpp>
 #include <troupe/parallel.hpp>
 
@@ -137,14 +135,9 @@ void table_source::select(std::uint64_t from, std::uint64_t to) {
 void table_source::map() {
   if (opening_->exchanged || at_ == end_)
     return;
-  const std::size_t size = end_;
-  const base::descriptor file = base::open_for_reading(path_);
-  void* const memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  // Some file systems cannot map, and are read instead.
-  if (memory == MAP_FAILED)
-    return;
-  const auto unmap = [size](std::byte* start) { munmap(start, size); };
-  mapped_ = {{static_cast<std::byte*>(memory), unmap}, size};
+  // A file that cannot be mapped is read instead.
+  if (auto memory = base::map_file(base::open_for_reading(path_).get(), 0, end_))
+    mapped_ = {std::move(memory), end_};
 }
 
 void table_source::check_unchanged() const {
