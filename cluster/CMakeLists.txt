@@ -1,5 +1,5 @@
 troupe_module(cluster INTERNAL
-  caf/actor_access.hpp launch/launcher.hpp protocol/activity.hpp protocol/local_rank.hpp)
+  caf/actor_access.hpp launch/launcher.hpp protocol/local_rank.hpp)
 troupe_library(cluster transport launch protocol caf services runtime
   PUBLIC Troupe::base CAF::core cereal::cereal MPI::MPI_CXX
   PRIVATE fmt::fmt)

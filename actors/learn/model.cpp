@@ -9,7 +9,7 @@
 #include <troupe/model.hpp>
 
 #include "actors/learn/actors/parameters.hpp"
-#include "actors/learn/model/link.hpp"
+#include "actors/learn/model/loss.hpp"
 #include "actors/learn/model/model_file.hpp"
 #include "actors/learn/training/sharded_learner.hpp"
 #include "base/core/messages.hpp"
@@ -107,7 +107,7 @@ struct model::state {
 
   learn::model_settings chosen;
   formats::parse_settings parsing;
-  std::optional<formats::table_schema> table;             // Kept for `save`.
+  std::optional<formats::table_schema> table;    // Kept for `save`.
   std::unique_ptr<learn::linear_learner> whole;  // Exactly one of these two is set.
   std::unique_ptr<learn::sharded_learner> sharded;
 };

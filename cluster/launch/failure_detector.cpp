@@ -106,10 +106,10 @@ void failure_detector::listen() {
 }
 
 void failure_detector::end_job(int silent) {
-  print_fatal_error(fmt::format(
-      "rank {} on {} has been silent for {:g} s, so it is stopped or cut off; ending the job "
-      "(runtime.stall_timeout sets the limit)",
-      silent, hosts_[silent], timeout_.count()));
+  print_fatal_error(
+      fmt::format("rank {} on {} has been silent for {:g} s, so it is stopped or cut off; ending "
+                  "the job (runtime.stall_timeout sets the limit)",
+                  silent, hosts_[silent], timeout_.count()));
   ensure_mpirun_exits();
   // The others must not report this rank's end as one more stall.
   for (int other = 0; other < static_cast<int>(hosts_.size()); ++other)

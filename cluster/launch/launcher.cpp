@@ -85,8 +85,7 @@ void limit_time_to_exit(int rank, std::chrono::duration<double> patience) {
       std::this_thread::sleep_for(interval);
     print_fatal_error(
         fmt::format("the job is over, but rank {} has waited {:g} s for the other ranks to exit; "
-                    "one of them is "
-                    "stopped or cut off",
+                    "one of them is stopped or cut off",
                     rank, limit.count()));
     ensure_mpirun_exits();
     exit_as_failed();

@@ -2,12 +2,11 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
 #include <variant>
-
-#include "cluster/protocol/activity.hpp"
 
 namespace troupe {
 class runtime;
@@ -17,6 +16,28 @@ namespace troupe::cluster {
 
 class group_roster;
 class quiescence;
+
+/// What one rank has done so far, and whether it will do more without a message from another.
+struct activity {
+  bool pending = false;     ///< An actor or task is busy, or there is a timer or a detached actor.
+  std::uint64_t steps = 0;  ///< Activations of actors, and pool tasks.
+  std::uint64_t sent = 0;   ///< Frames, as quiescence counts them.
+  std::uint64_t received = 0;
+
+  void add(const activity& other) {
+    pending |= other.pending;
+    steps += other.steps;
+    sent += other.sent;
+    received += other.received;
+  }
+
+  /// For the sum over all ranks: whether nothing is going to happen by itself.
+  [[nodiscard]] bool is_still() const { return !pending && sent == received; }
+
+  bool operator==(const activity&) const = default;
+
+  void serialize(auto& archive) { archive(pending, steps, sent, received); }
+};
 
 /// What the lower layers and the other modules need of a runtime, beyond its public members.
 class local_rank {

@@ -3,9 +3,9 @@
 #include <chrono>
 #include <map>
 #include <optional>
+#include <utility>
 
 #include "cluster/protocol/messenger.hpp"
-#include "cluster/protocol/rank_tree.hpp"
 
 namespace troupe::cluster {
 
@@ -19,11 +19,37 @@ class quiescence {
   /// A barrier's release starts more work, so an `end` also waits for every barrier.
   enum class purpose : std::uint8_t { barrier, end };
 
-  quiescence(messenger& post, std::function<bool()> is_idle);
+  quiescence(messenger& post, std::function<bool()> is_idle)
+      : post_{post}, tree_{post.rank(), post.size()}, is_idle_{std::move(is_idle)} {
+    post_.on(frame_type::quiet_request, [this](int from, wire::reader& in) {
+      requests_.push_back({from, in.get<purpose>(), in.get<std::uint64_t>(), waves_ + 1});
+      pause_ = {};
+      next_wave_ = {};
+    });
+    post_.on(frame_type::quiet_answer, [this](int, wire::reader& in) {
+      std::unique_lock lock{mutex_};
+      const auto asked = callbacks_.extract(in.get<std::uint64_t>());
+      lock.unlock();
+      asked.mapped()();
+    });
+    post_.on(frame_type::wave_down, [this](int, wire::reader&) { begin_wave(); });
+    post_.on(frame_type::wave_up, [this](int, wire::reader& in) {
+      total_.sent += in.get<std::uint64_t>();
+      total_.received += in.get<std::uint64_t>();
+      ++replies_;
+    });
+    post_.on_progress([this] { return step(); });
+  }
 
   /// Calls `done`, inside `messenger::progress`, after a quiet moment later than this call.
   /// Any thread of any one rank may ask.
-  void await(purpose why, std::function<void()> done);
+  void await(purpose why, std::function<void()> done) {
+    std::unique_lock lock{mutex_};
+    const std::uint64_t token = tokens_++;
+    callbacks_[token] = std::move(done);
+    lock.unlock();
+    post_.post(0, frame_type::quiet_request, why, token);
+  }
 
  private:
   using clock = std::chrono::steady_clock;
@@ -41,9 +67,47 @@ class quiescence {
     std::uint64_t first_wave = 0;
   };
 
-  bool step();
-  void begin_wave();
-  void end_wave();
+  bool step() {
+    if (!in_wave_ && !requests_.empty() && clock::now() >= next_wave_)
+      begin_wave();
+    if (in_wave_ && replies_ == tree_.children.size() && is_idle_()) {
+      in_wave_ = false;
+      total_.sent += post_.sent();
+      total_.received += post_.received();
+      if (tree_.is_root)
+        end_wave();
+      else
+        post_.post(tree_.parent, frame_type::wave_up, total_.sent, total_.received);
+    }
+    return in_wave_ || !requests_.empty();
+  }
+
+  void begin_wave() {
+    ++waves_;
+    in_wave_ = true;
+    replies_ = 0;
+    total_ = {};
+    for (const int child : tree_.children)
+      post_.post(child, frame_type::wave_down);
+  }
+
+  void end_wave() {
+    const bool balanced = total_.sent == total_.received;
+    if (std::exchange(previous_, total_) == total_ && balanced) {
+      const purpose served = std::ranges::min(requests_, {}, &request::why).why;
+      std::erase_if(requests_, [&](const request& waiting) {
+        const bool due = waiting.why == served && waiting.first_wave < waves_;
+        if (due)
+          post_.post(waiting.rank, frame_type::quiet_answer, waiting.token);
+        return due;
+      });
+      return;
+    }
+    // While work goes on, waves grow rare.
+    next_wave_ = clock::now() + pause_;
+    pause_ = std::min<clock::duration>(2 * pause_ + std::chrono::microseconds{20},
+                                       std::chrono::milliseconds{10});
+  }
 
   messenger& post_;
   rank_tree tree_;

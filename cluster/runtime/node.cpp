@@ -106,10 +106,9 @@ node::node(runtime& owner, std::unique_ptr<transport> network, const runtime_opt
           },
       .report_slow =
           [this](const std::string& actor, double held) {
-            warn(
-                fmt::format("rank {}, {} has kept its thread for {:.1f} s; move long work to the "
-                            "pool",
-                            rank(), actor, held));
+            warn(fmt::format(
+                "rank {}, {} has kept its thread for {:.1f} s; move long work to the pool", rank(),
+                actor, held));
           },
       .report_unhandled = std::bind_front(&node::report_unhandled, this),
       .fail = std::bind_front(&node::fail, this)};

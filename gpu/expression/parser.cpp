@@ -248,9 +248,11 @@ class parser {
     const std::size_t start = at_;
     const position value = expression();
     if (!code_.steps()[value].uniform) {
-      source_.fail(start, fmt::format("{} may depend on n and loop indices, but not on the point, "
-                                      "a sum or a product",
-                                      role));
+      source_.fail(
+          start,
+          fmt::format(
+              "{} may depend on n and loop indices, but not on the point, a sum or a product",
+              role));
     }
     if (!code_.is_exact(value)) {
       source_.fail(start, fmt::format("{} must be exact, so it cannot take a loop index through an "

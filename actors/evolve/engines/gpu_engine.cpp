@@ -8,16 +8,8 @@ namespace troupe::engines {
 namespace {
 
 gpu::axis_kind kind_of(parameter_type type) {
-  switch (type) {
-    case parameter_type::log:
-      return gpu::axis_kind::log;
-    case parameter_type::integer:
-      return gpu::axis_kind::integer;
-    case parameter_type::choice:
-      return gpu::axis_kind::choice;
-    default:
-      return gpu::axis_kind::real;
-  }
+  using enum gpu::axis_kind;
+  return std::array{real, log, integer, choice}.at(static_cast<std::size_t>(type));
 }
 
 gpu::search_problem problem_of(const problem& spec) {

@@ -161,8 +161,8 @@ void host_engine::accept(const evaluation& answer) {
   const std::uint64_t row = answer.number - asked_.first;
   if (now_.finished.empty() || row >= next_ || now_.finished[row] != 0) {
     base::fail(
-        "it got evaluation {} twice, or without asking; each evaluation needs "
-        "its candidate's number",
+        "it got evaluation {} twice, or without asking; each evaluation needs its candidate's "
+        "number",
         answer.number);
   }
   now_.finished[row] = 1;

@@ -34,8 +34,7 @@ expression::program parse_constraint(const declared_space& declared, const value
   const expression::step last = parsed.steps.back();
   if (last.uniform || (last.what != less && last.what != less_equal)) {
     base::refuse(text.where,
-                 "{} must compare two sides with <=, >=, < or >, and depend on a "
-                 "parameter",
+                 "{} must compare two sides with <=, >=, < or >, and depend on a parameter",
                  base::quote(text.as<std::string>()));
   }
   parsed.steps.back().what = subtract;
@@ -75,10 +74,7 @@ std::vector<parameter> evolve_parameters() {
        .list = true},
       count("dim", "A number of real parameters, named x0, x1 and so on", search_space::max_size),
       {.name = "bounds", .holds = real, .help = "LOW and HIGH of those parameters", .list = true},
-      {.name = "maximize",
-       .holds = boolean,
-       .help = "Look for the largest value, not the smallest",
-       .fallback = false},
+      {"maximize", boolean, "Look for the largest value, not the smallest", false},
       count("evaluations",
             "The budget; by default 200, or for a formula 10000 per parameter up to a million"),
       {.name = "constraint",
@@ -100,17 +96,14 @@ std::vector<parameter> evolve_parameters() {
        .least = 1,
        .most = search::most_islands},
       count("migrate_every", "Generations between two such exchanges; by default 20"),
-      changeable({.name = "target", .holds = real, .help = "Stop at a value at least this good"}),
+      changeable({"target", real, "Stop at a value at least this good"}),
       changeable(count("stall", "Stop after this many evaluations without a better point")),
       changeable({.name = "wall_time",
                   .holds = real,
                   .help = "Stop after this many seconds, with the best point so far",
                   .least = 0}),
-      {.name = "csv", .holds = output_path, .help = "Write every evaluation to this file"},
-      changeable({.name = "summary",
-                  .holds = boolean,
-                  .help = "Print the result on standard output",
-                  .fallback = true}),
+      {"csv", output_path, "Write every evaluation to this file"},
+      changeable({"summary", boolean, "Print the result on standard output", true}),
   };
 }
 
@@ -151,9 +144,10 @@ void check_evolve(const settings& given) {
   if (given.has("migrate_every") && options.islands == 1)
     given.refuse("migrate_every", "nothing migrates without several 'islands'");
   if (read.stall && *read.stall >= options.evaluations) {
-    given.refuse("stall", fmt::format("'stall' has no effect unless it is below the budget of {} "
-                                      "evaluations",
-                                      options.evaluations));
+    given.refuse(
+        "stall",
+        fmt::format("'stall' has no effect unless it is below the budget of {} evaluations",
+                    options.evaluations));
   }
   if (options.starts.size() > options.evaluations)
     given.refuse("start", "there are more starting points than evaluations");

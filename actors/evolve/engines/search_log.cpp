@@ -8,7 +8,7 @@
 
 #include "actors/evolve/engines/status_text.hpp"
 #include "base/core/messages.hpp"
-#include "base/formats/csv/text.hpp"
+#include "base/formats/csv/cells.hpp"
 
 namespace troupe::engines {
 

@@ -59,16 +59,15 @@ std::pair<double, double> read_bounds(const std::string& name, const value& give
 search_parameter read_parameter(const std::string& name, const value& given) {
   if (!is_name(name)) {
     base::refuse(given.where,
-                 "{} cannot name a parameter; use letters, digits "
-                 "and '_', and no digit first",
+                 "{} cannot name a parameter; use letters, digits and '_', and no digit first",
                  base::quote(name));
   }
   const auto* fields = std::get_if<value::table>(&given.data);
   if (fields == nullptr || fields->size() != 1) {
-    base::refuse(given.where,
-                 "'{}' needs one of real, log, int and choice, as in "
-                 "space.{} = {{ real = [0, 1] }}",
-                 name, name);
+    base::refuse(
+        given.where,
+        "'{}' needs one of real, log, int and choice, as in space.{} = {{ real = [0, 1] }}", name,
+        name);
   }
   const auto& [type, range] = *fields->begin();
   const auto known = std::ranges::find(type_names(), type);

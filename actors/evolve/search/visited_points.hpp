@@ -7,6 +7,7 @@
 
 #include "actors/evolve/search/state_reader.hpp"
 #include "actors/evolve/search/strategies/genome.hpp"
+#include "base/files/envelope.hpp"
 
 namespace troupe::search {
 
@@ -17,7 +18,14 @@ class visited_points {
   static constexpr std::uint64_t most = 1'000'000;
   static constexpr std::uint64_t endless = std::numeric_limits<std::uint64_t>::max();
 
-  visited_points(const genome& genes, std::uint64_t budget);
+  visited_points(const genome& genes, std::uint64_t budget) : genes_{genes}, point_(genes.size()) {
+    double points = 1;
+    for (std::size_t j = 0; j < genes.size(); ++j)
+      points *= genes.whole(j) ? genes.width(j) : HUGE_VAL;
+    active_ = genes.count_whole() > 0 && (budget <= most || points <= most);
+    if (active_ && points < 1e15)
+      total_ = static_cast<std::uint64_t>(points);
+  }
 
   /// Points not yet visited, or `endless` if they cannot run out.
   [[nodiscard]] std::uint64_t left() const {
@@ -26,10 +34,34 @@ class visited_points {
   [[nodiscard]] bool active() const { return active_; }
 
   /// Records a point. Returns false if it was known.
-  bool visit(const double* genes);
+  bool visit(const double* genes) {
+    genes_.decode(genes, point_.data());
+    const std::uint64_t hash = base::checksum(std::as_bytes(std::span{point_}));
+    if (!known_.insert(hash).second)
+      return false;
+    order_.push_back(hash);
+    return true;
+  }
 
   /// Records a point, after moving it to a new one if it was known, nearby if possible.
-  void visit_new(double* genes, island_stream& random);
+  void visit_new(double* genes, island_stream& random) {
+    constexpr int longest_walk = 32;
+    for (int step = 0; step < longest_walk; ++step) {
+      if (visit(genes))
+        return;
+      const std::size_t j = random.below(genes_.size());
+      genes[j] = genes_.mutate(j, genes[j], random);
+    }
+    // The space is nearly used up, so a walk would take too long to find the rest.
+    while (!visit(genes) && total_ != endless && cursor_ < total_) {
+      std::uint64_t digits = cursor_++;
+      for (std::size_t j = 0; j < genes_.size(); ++j) {
+        const auto base = static_cast<std::uint64_t>(genes_.width(j));
+        genes[j] = genes_.low()[j] + 0.5 + static_cast<double>(digits % base);
+        digits /= base;
+      }
+    }
+  }
 
   void save(auto& archive) const { archive(order_, cursor_); }
 

@@ -55,7 +55,7 @@ command with_limits(command made, const settings& given) {
 std::vector<parameter> farm_parameters() {
   using enum parameter::type;
   std::vector<parameter> all{
-      {.name = "commands", .holds = input_path, .help = "A file with a command on each line, or -"},
+      {"commands", input_path, "A file with a command on each line, or -"},
       {.name = "template", .help = "A command with {NAME}, run for each combination of values"},
       {.name = "param",
        .help = "NAME=A,B or NAME=@FILE: values for the template",
@@ -66,19 +66,10 @@ std::vector<parameter> farm_parameters() {
        .help = "Commands as tables of name, run, after, priority, cores and timeout",
        .list = true},
       jobs::encoding_parameter(),
-      {.name = "journal", .holds = output_path, .help = "Record attempts and results in this file"},
-      {.name = "resume",
-       .holds = boolean,
-       .help = "Run only what has no result in the journal",
-       .fallback = false},
-      {.name = "resume_failed",
-       .holds = boolean,
-       .help = "Resume, and run the failed commands again too",
-       .fallback = false},
-      {.name = "keep_order",
-       .holds = boolean,
-       .help = "Print output in the order of the commands",
-       .fallback = false},
+      {"journal", output_path, "Record attempts and results in this file"},
+      {"resume", boolean, "Run only what has no result in the journal", false},
+      {"resume_failed", boolean, "Resume, and run the failed commands again too", false},
+      {"keep_order", boolean, "Print output in the order of the commands", false},
   };
   std::ranges::copy(process::attempt_parameters(), std::inserter(all, all.end() - 1));
   // The journal knows each command by its text, so only the journal itself must stay.

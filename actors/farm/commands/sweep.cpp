@@ -37,8 +37,7 @@ std::vector<sweep::axis> sweep::read_axes(const value::list& lists) {
     axis made{text.substr(0, equals)};
     if (equals == text.npos || !process::is_parameter_name(made.name)) {
       base::refuse(list.where,
-                   "{} is not NAME=A,B or NAME=@FILE, with a name of letters, "
-                   "digits and _",
+                   "{} is not NAME=A,B or NAME=@FILE, with a name of letters, digits and _",
                    base::quote(text));
     }
     if (jobs::find_named(axes, made.name) != nullptr)

@@ -112,8 +112,8 @@ void journal::read_records() {
       // After a power cut, a file can be longer than what reached the disk. The rest reads as 0.
       if (torn && std::ranges::any_of(bytes, [](std::byte each) { return each != std::byte{}; })) {
         base::refuse({path_},
-                     "record {} is damaged; to keep those before it and run the "
-                     "rest again, cut the file to {} bytes",
+                     "record {} is damaged; to keep those before it and run the rest again, cut "
+                     "the file to {} bytes",
                      records_ + 1, journal_format.size + records_ * sizeof read);
       }
       torn = torn || bytes.size() < sizeof read || read.checksum != read.checksum_at(records_);

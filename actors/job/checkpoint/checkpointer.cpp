@@ -35,8 +35,8 @@ std::optional<manifest> checkpointer::claim_folder() {
   std::optional<manifest> found = folder.read();
   if (found && !run_.options.resume) {
     throw input_error{{path},
-                      "the folder holds a checkpoint; pass --resume to go on from it, or remove "
-                      "it to start again"};
+                      "the folder holds a checkpoint; pass --resume to go on from it, or remove it "
+                      "to start again"};
   }
   if (found)
     current.require_same(found->identity, path);

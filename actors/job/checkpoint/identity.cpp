@@ -84,8 +84,7 @@ input_identity examine(const file_use& use) {
     throw input_error{base::describe_errno(use.path, "read")};
   if (!S_ISREG(status.st_mode)) {
     base::refuse(use.where,
-                 "a job with a checkpoint must be able to read '{}' "
-                 "again, so it must be a file",
+                 "a job with a checkpoint must be able to read '{}' again, so it must be a file",
                  use.path);
   }
   return {use.path, static_cast<std::uint64_t>(status.st_size),

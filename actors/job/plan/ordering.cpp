@@ -93,10 +93,10 @@ void plan_order(const job& wanted, std::vector<planned_actor>& plan) {
       for (const std::size_t earlier :
            with_callers(plan, static_cast<std::size_t>(found - plan.data()))) {
         if (needs(plan, earlier, later)) {
-          base::refuse(each.where,
-                       "'{0}' cannot start after '{1}', which cannot finish "
-                       "before '{0}' has started",
-                       actor.name, name);
+          base::refuse(
+              each.where,
+              "'{0}' cannot start after '{1}', which cannot finish before '{0}' has started",
+              actor.name, name);
         }
         plan[later].after.push_back(earlier);
       }

@@ -65,8 +65,8 @@ std::vector<int> place_actor(const actor_spec& actor, const kind& type,
         base::refuse(where, "rank {} is listed twice", rank);
       if (size != 0 && rank >= size) {
         base::refuse(where,
-                     "there is no rank {} in a run on {} rank{}; ranks count "
-                     "from 0, so this needs mpirun -n {}",
+                     "there is no rank {} in a run on {} rank{}; ranks count from 0, so this needs "
+                     "mpirun -n {}",
                      rank, size, size == 1 ? "" : "s", rank + 1LL);
       }
     }
@@ -130,9 +130,7 @@ value::table complete_links_of(const actor_spec& actor, const kind& type, const 
   value::table entries = links_of(actor, type, syntax, names_of(declared));
   for (const Link& link : declared) {
     if (!link.optional && !entries.contains(link.name)) {
-      base::refuse(actor.where,
-                   "{0} '{1}' of actor '{2}' is not connected; add {3}.{1} = "
-                   "\"{4}\"",
+      base::refuse(actor.where, "{0} '{1}' of actor '{2}' is not connected; add {3}.{1} = \"{4}\"",
                    syntax.what, link.name, actor.name, syntax.key, syntax.example);
     }
   }
@@ -142,9 +140,7 @@ value::table complete_links_of(const actor_spec& actor, const kind& type, const 
 planned_actor plan_alone(const actor_spec& actor, const job_options& options,
                          std::span<const int> node_of_rank) {
   if (!is_bare_key(actor.name)) {
-    base::refuse(actor.where,
-                 "{} cannot name an actor; use letters, digits, '_' "
-                 "and '-'",
+    base::refuse(actor.where, "{} cannot name an actor; use letters, digits, '_' and '-'",
                  base::quote(actor.name));
   }
   const kind& type = kind_of(actor);
@@ -273,8 +269,7 @@ class connector {
       const planned_actor& server = plan_[index];
       if (std::ranges::count(server.type->serves, each.protocol) == 0) {
         base::refuse(name.where,
-                     "call '{}' needs an actor that serves '{}', which '{}' of kind "
-                     "'{}' does not",
+                     "call '{}' needs an actor that serves '{}', which '{}' of kind '{}' does not",
                      each.name, each.protocol, server.name, server.type->name);
       }
       if (each.proposes && server.type->accepts)

@@ -43,8 +43,8 @@ void deadlock_detector::judge(const std::vector<reading>& all) {
   const double timeout = cluster::local_rank::of(run_.host).stall_timeout().count();
   if (still_seconds_ >= timeout) {
     base::fail(
-        "the job is stuck: nothing has happened for {:g} s, and nothing is "
-        "pending (runtime.stall_timeout sets the limit){}",
+        "the job is stuck: nothing has happened for {:g} s, and nothing is pending "
+        "(runtime.stall_timeout sets the limit){}",
         timeout, describe_waits());
   }
 }

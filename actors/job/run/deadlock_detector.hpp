@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "actors/job/run/run_state.hpp"
-#include "cluster/protocol/activity.hpp"
+#include "cluster/protocol/local_rank.hpp"
 
 namespace troupe::jobs {
 

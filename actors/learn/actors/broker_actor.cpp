@@ -12,7 +12,6 @@
 #include "actors/job/spec/parameters.hpp"
 #include "actors/learn/actors/broker_parameters.hpp"
 #include "actors/learn/actors/kinds.hpp"
-#include "actors/learn/actors/parameters.hpp"
 #include "actors/learn/actors/protocol.hpp"
 #include "actors/learn/actors/training_state.hpp"
 #include "actors/learn/model/model_table.hpp"
@@ -21,7 +20,6 @@
 #include "actors/learn/training/delay_ring.hpp"
 #include "actors/learn/training/pass_tracker.hpp"
 #include "actors/learn/training/score_keeper.hpp"
-#include "actors/learn/training/scored_examples.hpp"
 #include "actors/learn/training/shard.hpp"
 #include "actors/learn/training/training_outputs.hpp"
 
@@ -307,8 +305,8 @@ class broker_actor : public job_actor {
     const std::uint64_t period = passes_->chosen().holdout_period;
     if (period > 0 && !holdout_loss && passes_->finished() == 0)
       warn(
-          fmt::format("{}: too few examples for a holdout, which takes one labelled example in "
-                      "{}; the loss shown is the training loss",
+          fmt::format("{}: too few examples for a holdout, which takes one labelled example in {}; "
+                      "the loss shown is the training loss",
                       log_->name(), period));
     verdict_ = passes_->end_pass(holdout_loss);
     if (verdict_.keep_model && model_.paths.any())
@@ -426,8 +424,8 @@ kind broker_kind() {
   return {
       .name = "learn.broker",
       .help =
-          "Takes examples to a learner in file order, combines its shards' predictions, and "
-          "scores them",
+          "Takes examples to a learner in file order, combines its shards' predictions, and scores "
+          "them",
       .parameters = broker_parameters(),
       .inputs = {examples_port()},
       .outputs = {scored_port("scored", "Each example's prediction, before --link and --binary")},

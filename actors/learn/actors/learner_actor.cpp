@@ -2,7 +2,6 @@
 #include <memory>
 
 #include <caf/send.hpp>
-#include <fmt/format.h>
 
 #include <troupe/group.hpp>
 #include <troupe/job_actor.hpp>
@@ -37,8 +36,8 @@ void check_average(const settings& parameters, const model_settings& chosen) {
     parameters.refuse("average", "a model is either sharded or averaged");
   if (!chosen.adaptive || chosen.ftrl)
     parameters.refuse("average",
-                      "replicas are weighted by their adaptive sums, so the update "
-                      "must be adaptive, and not ftrl");
+                      "replicas are weighted by their adaptive sums, so the update must be "
+                      "adaptive, and not ftrl");
 }
 
 void check(const settings& parameters) {

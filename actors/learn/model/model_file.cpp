@@ -1,6 +1,5 @@
 #include "actors/learn/model/model_file.hpp"
 
-#include <array>
 #include <bit>
 #include <cstring>
 

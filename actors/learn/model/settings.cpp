@@ -149,10 +149,9 @@ names read_lengths(setting_reader& given, const std::string& name, int least) {
     int length = -1;
     const auto parsed = std::from_chars(value.data() + (for_one_group ? 1 : 0), end, length);
     if (!names_groups(value) || parsed.ptr != end || length < least || length > longest_gram) {
-      throw setting_error{
-          name, fmt::format("{} takes a number from {} to {}, alone or after the first letter of a "
-                            "namespace, not {}",
-                            name, least, longest_gram, base::quote(value))};
+      throw setting_error{name, fmt::format("{} takes a number from {} to {}, alone or after the "
+                                            "first letter of a namespace, not {}",
+                                            name, least, longest_gram, base::quote(value))};
     }
   }
   return values;

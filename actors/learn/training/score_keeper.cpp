@@ -6,7 +6,6 @@
 
 #include <fmt/format.h>
 
-#include "actors/learn/model/link.hpp"
 #include "actors/learn/model/loss.hpp"
 
 namespace troupe::learn {

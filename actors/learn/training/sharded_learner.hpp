@@ -10,9 +10,25 @@ namespace troupe::learn {
 /// A saved model's shards and their ring on one thread. It predicts what the actors do.
 class sharded_learner {
  public:
-  sharded_learner(model_reader& saved, const model_settings& chosen);
+  sharded_learner(model_reader& saved, const model_settings& chosen) : ring_{chosen, false} {
+    ring_.restore(saved.state());
+    for (std::uint32_t index = 0; index < chosen.shards; ++index)
+      shards_.emplace_back(chosen, index, false).restore(saved.state());
+    for (auto slots = saved.next_slots(); !slots.empty(); slots = saved.next_slots())
+      for (shard& each : shards_)
+        load_slots(slots, each.first_slot(), each.slots());
+  }
 
-  batch_results predict(const example_batch& batch);
+  batch_results predict(const example_batch& batch) {
+    ring_.add(batch);
+    for (shard& each : shards_) {
+      each.add(batch);
+      while (const std::optional<shard_predictions> partial = each.advance())
+        ring_.add(*partial);
+    }
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): no shard waits for feedback
+    return ring_.take_finished().value();
+  }
 
  private:
   delay_ring ring_;

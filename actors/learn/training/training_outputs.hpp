@@ -1,18 +1,24 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <map>
 #include <optional>
 #include <string>
 #include <utility>
 
+#include <fmt/format.h>
+
 #include <troupe/atomic_file.hpp>
+#include <troupe/records.hpp>
 
 #include "actors/learn/model/linear_learner.hpp"
 #include "actors/learn/model/model_file.hpp"
 #include "actors/learn/model/readable_model.hpp"
 #include "actors/learn/training/score_keeper.hpp"
+#include "base/formats/csv/cells.hpp"
+#include "base/formats/vw/example_batch.hpp"
 
 namespace troupe::learn {
 
@@ -118,5 +124,22 @@ class training_outputs {
   std::optional<model_writer> model_writer_;
   std::deque<readable_writer> text_writers_;
 };
+
+/// A batch's examples with their predictions. They are numbered from `next`, which moves on.
+inline scored_items scored_examples(const example_batch& batch, const batch_results& results,
+                                    std::uint64_t& next) {
+  scored_items items{.header = "example,score,label,tag", .position = next};
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    const example_view example = batch[i];
+    const bool labelled = example.header.labelled();
+    items.ids.push_back(next++);
+    items.scores.push_back(results.outcomes[i].prediction);
+    items.labels.push_back(labelled ? example.header.label : NAN);
+    items.fields.push_back(fmt::format("{},{}",
+                                       labelled ? fmt::to_string(example.header.label) : "",
+                                       formats::as_csv_cell(example.tag)));
+  }
+  return items;
+}
 
 }  // namespace troupe::learn

@@ -52,10 +52,9 @@ class auc_actor : public job_actor {
       base::refuse({}, "the items of actor '{}' are not sorted; put a 'sort' before it", name());
     const std::optional<double> area = all.area();
     if (!area) {
-      base::refuse({},
-                   "the AUC needs both classes, but actor '{}' got {} positive "
-                   "and {} negative labels",
-                   name(), all.positives(), all.negatives());
+      base::refuse(
+          {}, "the AUC needs both classes, but actor '{}' got {} positive and {} negative labels",
+          name(), all.positives(), all.negatives());
     }
     print(fmt::format("AUC = {}\n", *area));
     report("auc", *area);

@@ -21,13 +21,10 @@ namespace {
 using enum parameter::type;
 
 std::vector<parameter> with_shared_parameters(std::vector<parameter> own) {
-  own.insert(own.begin(),
-             {.name = "input", .holds = input_path, .help = "An .npy, raw, CSV or TSV file, or -"});
+  own.insert(own.begin(), {"input", input_path, "An .npy, raw, CSV or TSV file, or -"});
   own.insert(
       own.end(),
-      {{.name = "indices",
-        .holds = output_path,
-        .help = "Write where each item was in the input, from 0, as int64"},
+      {{"indices", output_path, "Write where each item was in the input, from 0, as int64"},
        {.name = "by",
         .help = "The name or number of a table's column; later ones break ties",
         .list = true},
@@ -92,7 +89,7 @@ std::vector<parameter> sort_parameters() {
        .holds = output_path,
        .help = "Write the sorted data here, in the input's format, or to -",
        .flags = {"-o"}},
-      {.name = "descending", .holds = boolean, .help = "Put the largest first", .fallback = false},
+      {"descending", boolean, "Put the largest first", false},
   });
 }
 
@@ -108,10 +105,7 @@ std::vector<parameter> topk_parameters() {
        .help = "Write the winners here, in the input's format, or as text if the name ends in "
                ".csv, .tsv or .txt",
        .flags = {"-o"}},
-      {.name = "smallest",
-       .holds = boolean,
-       .help = "Keep the smallest instead of the largest",
-       .fallback = false},
+      {"smallest", boolean, "Keep the smallest instead of the largest", false},
   });
 }
 

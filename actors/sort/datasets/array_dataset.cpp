@@ -1,15 +1,12 @@
 #include <algorithm>
 #include <deque>
 
-#include <fmt/format.h>
-
 #include "actors/job/spec/parameters.hpp"
 #include "actors/sort/actors/parameters.hpp"
 #include "actors/sort/algorithm/dataset.hpp"
 #include "actors/sort/algorithm/sorted_run.hpp"
 #include "actors/sort/algorithm/splitters.hpp"
 #include "actors/sort/datasets/array_file.hpp"
-#include "actors/sort/datasets/array_text.hpp"
 #include "base/formats/npy/npy.hpp"
 #include "base/formats/vw/input_files.hpp"
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "actors/sort/algorithm/dataset.hpp"
+#include "actors/sort/algorithm/sorted_run.hpp"
 #include "base/files/file.hpp"
 
 namespace troupe::sort {
@@ -79,5 +80,13 @@ class array_file {
   std::vector<std::uint64_t> shape_{0};
   std::uint64_t rows_ = 0;
 };
+
+/// The first line of what `winners_as_text` gives.
+std::string winners_header(bool with_rows);
+
+/// A line of CSV for each winner, in the shortest digits that read back as the same number. With
+/// `first_row`, each line starts with its row, which changes after every `k` winners.
+std::string winners_as_text(const sorted_run& winners, std::optional<std::uint64_t> first_row,
+                            std::uint64_t k);
 
 }  // namespace troupe::sort

@@ -1,9 +1,9 @@
-#include "actors/sort/datasets/array_text.hpp"
-
 #include <cmath>
 #include <limits>
 
 #include <fmt/format.h>
+
+#include "actors/sort/datasets/array_file.hpp"
 
 namespace troupe::sort {
 

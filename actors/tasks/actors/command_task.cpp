@@ -182,8 +182,8 @@ evaluation attempt(process_order order, warning_set& warnings) {
                                                : evaluation::failed_with(describe(result.ended));
   if (!scored.constraints.empty()) {
     warnings.add(
-        "the command's last line has several numbers; the first is the score, and the "
-        "others are taken as constraints, which are met at or below 0");
+        "the command's last line has several numbers; the first is the score, and the others are "
+        "taken as constraints, which are met at or below 0");
   }
   if (scored.failed() && !tail.errors().empty())
     return evaluation::failed_with(fmt::format("{}: {}", scored.reason, tail.errors()));

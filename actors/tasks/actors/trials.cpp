@@ -16,9 +16,8 @@ void tasks::describe(actor_spec& actor) const {
 namespace stealing {
 
 std::vector<parameter> trial_parameters() {
-  return {{.name = "task",
-           .holds = parameter::type::task,
-           .help = "How to evaluate a candidate: a task's kind and its parameters"}};
+  return {{"task", parameter::type::task,
+           "How to evaluate a candidate: a task's kind and its parameters"}};
 }
 
 void check_trials(const settings& given) {

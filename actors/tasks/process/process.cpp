@@ -299,10 +299,10 @@ process_result run_process(const process_order& order) {
   }
   if (const std::string name = may_lack_function(order, result) ? dropped_function() : "";
       !name.empty()) {
-    result.warnings.push_back(fmt::format(
-        "sh does not pass on the functions that bash exports, such as {}; if a command needs one, "
-        "give --shell bash",
-        base::quote(name)));
+    result.warnings.push_back(
+        fmt::format("sh does not pass on the functions that bash exports, such as {}; if a command "
+                    "needs one, give --shell bash",
+                    base::quote(name)));
   }
   return result;
 }

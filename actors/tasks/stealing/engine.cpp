@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "actors/tasks/stealing/registry.hpp"
+#include "actors/tasks/stealing/record.hpp"
 #include "base/trace/trace.hpp"
 #include "cluster/protocol/local_rank.hpp"
 

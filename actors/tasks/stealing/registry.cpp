@@ -1,9 +1,8 @@
-#include "actors/tasks/stealing/registry.hpp"
-
 #include <mutex>
 #include <shared_mutex>
 #include <unordered_map>
 
+#include "actors/tasks/stealing/record.hpp"
 #include "base/core/messages.hpp"
 #include "base/files/envelope.hpp"
 

@@ -72,9 +72,7 @@ value read_start(const std::string& text, const search_space& space) {
       point[space[at].name] = part;
     } else if (equals == std::string::npos ||
                !point.emplace(part.substr(0, equals), part.substr(equals + 1)).second) {
-      base::refuse({"--start"},
-                   "expected NAME=VALUE once for each parameter, "
-                   "not {}",
+      base::refuse({"--start"}, "expected NAME=VALUE once for each parameter, not {}",
                    base::quote(part));
     }
   }

@@ -1,7 +1,6 @@
 // A tool of the build: copies a template, and fills its @MARKS@ from the declarations of the
 // commands and kinds.
 
-#include <algorithm>
 #include <cstdio>
 #include <fstream>
 #include <map>

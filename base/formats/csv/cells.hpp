@@ -3,6 +3,7 @@
 // What the text of a table's cell can stand for, numbers aside.
 
 #include <cstddef>
+#include <string>
 #include <string_view>
 
 #include "base/formats/csv/records.hpp"
@@ -22,5 +23,23 @@ bool is_utf8(std::string_view text);
 
 inline constexpr std::string_view not_utf8 =
     "is not UTF-8 text; name its encoding, as in --encoding windows-1252";
+
+/// Whether a spreadsheet would run the text as a formula. It does not run `-1.5` or `-O2`.
+inline bool looks_like_formula(std::string_view text) {
+  if (text.starts_with('+') || text.starts_with('-'))
+    return text.find_first_of("(|!") != std::string_view::npos;
+  return text.starts_with('=') || text.starts_with('@');
+}
+
+/// The text as one cell of a comma-separated row: in quotes if it needs them, and after an
+/// apostrophe if it looks like a formula.
+inline std::string as_csv_cell(std::string_view text) {
+  std::string cell = looks_like_formula(text) ? "'" : "";
+  if (text.find_first_of(",\"\r\n") == std::string_view::npos)
+    return cell.append(text);
+  for (const char each : text)
+    cell.append(each == '"' ? 2 : 1, each);
+  return '"' + cell + '"';
+}
 
 }  // namespace troupe::formats

@@ -138,9 +138,9 @@ class detector {
       }
     }
     if (rival != 0) {
-      refuse(body_.data(), fmt::format("either {} or {} may separate the cells; choose one with "
-                                       "--delimiter",
-                                       quote({&chosen, 1}), quote({&rival, 1})));
+      refuse(body_.data(),
+             fmt::format("either {} or {} may separate the cells; choose one with --delimiter",
+                         quote({&chosen, 1}), quote({&rival, 1})));
     }
     return chosen;
   }

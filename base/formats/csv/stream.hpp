@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <optional>
 #include <string>
@@ -7,6 +8,7 @@
 #include "base/formats/bytes/byte_source.hpp"
 #include "base/formats/bytes/text_blocks.hpp"
 #include "base/formats/csv/dialect.hpp"
+#include "base/formats/csv/records.hpp"
 
 namespace troupe::formats {
 
@@ -16,11 +18,28 @@ namespace troupe::formats {
 class csv_stream {
  public:
   /// The dialect comes from the first `block_size` bytes. Throws `input_error`.
-  csv_stream(byte_source source, csv_options options, std::size_t block_size = default_block_size);
+  csv_stream(byte_source source, csv_options options, std::size_t block_size = default_block_size)
+      : source_{std::move(source)}, options_{std::move(options)}, block_size_{block_size} {}
 
   /// Like `block_stream::next`. The first block starts with the titles and the header. A record
   /// that passes `longest_line` ends the stream, in a block that shows this.
-  std::optional<text_block> next(std::chrono::milliseconds patience);
+  std::optional<text_block> next(std::chrono::milliseconds patience) {
+    const auto deadline = std::chrono::steady_clock::now() + patience;
+    while (!finished()) {
+      if (const auto cut = find_cut()) {
+        auto block = text_block::copy_of(index_++, std::string_view{pending_}.substr(0, *cut));
+        pending_.erase(0, *cut);
+        whole_ = 0;
+        return block;
+      }
+      const auto known = static_cast<std::ptrdiff_t>(pending_.size());
+      if (!source_.read_more(pending_, deadline))
+        break;
+      if (ends_lines_with_cr_)
+        std::replace(pending_.begin() + known, pending_.end(), '\r', '\n');
+    }
+    return std::nullopt;
+  }
 
   [[nodiscard]] bool finished() const { return index_ > 0 && ended() && pending_.empty(); }
 
@@ -29,8 +48,30 @@ class csv_stream {
 
  private:
   [[nodiscard]] bool ended() const { return source_.ended() || given_up_; }
-  void detect();
-  std::optional<std::size_t> find_cut();
+  void detect() {
+    const std::string_view sample = std::string_view{pending_}.substr(0, block_size_);
+    ends_lines_with_cr_ = ends_lines_with_cr(sample);
+    if (ends_lines_with_cr_)
+      std::ranges::replace(pending_, '\r', '\n');
+    dialect_ = detect_dialect(sample, pending_.size() <= block_size_, options_, source_.name());
+    whole_ = dialect_.data_start;
+    detected_ = true;
+  }
+
+  std::optional<std::size_t> find_cut() {
+    if (pending_.size() <= block_size_ && !ended())
+      return std::nullopt;
+    if (!detected_)
+      detect();
+    if (whole_ < block_size_) {
+      whole_ += whole_records(std::string_view{pending_}.substr(whole_), dialect_.syntax(),
+                              block_size_ - whole_);
+    }
+    if (whole_ >= block_size_)
+      return whole_;
+    given_up_ = pending_.size() - whole_ > longest_line;
+    return ended() ? std::optional{pending_.size()} : std::nullopt;
+  }
 
   byte_source source_;
   csv_options options_;

@@ -40,8 +40,8 @@ std::vector<ngram_plan::shape> list_shapes(unsigned longest, unsigned skips) {
     for (std::uint32_t to = stem.empty() ? 1 : stem.back() + 1; to <= farthest; ++to) {
       if (shapes.size() > ngram_plan::most_shapes) {
         base::refuse({},
-                     "--ngram {} with --skips {} would add more than {} features "
-                     "for each one in the data; lower either",
+                     "--ngram {} with --skips {} would add more than {} features for each one in "
+                     "the data; lower either",
                      longest, skips, ngram_plan::most_shapes);
       }
       shapes.emplace_back(stem).push_back(to);

@@ -363,10 +363,10 @@ void table_binder::warn_of_unique_columns(const std::vector<csv_record>& rows) {
       names.push_back(column.name);
   }
   if (!names.empty()) {
-    warn(fmt::format(
-        "nearly every value of {} is new, and is one category; give sentences to --text, "
-        "and ids to --tag or --ignore",
-        listed(names)));
+    warn(
+        fmt::format("nearly every value of {} is new, and is one category; give sentences to "
+                    "--text, and ids to --tag or --ignore",
+                    listed(names)));
   }
 }
 
@@ -397,8 +397,8 @@ void table_binder::warn_of_like_categories(const std::vector<csv_record>& rows) 
     if (const auto odd = std::ranges::find_if(distinct, has_separate_accent);
         odd != distinct.end()) {
       return warn(
-          fmt::format("{} in column {} has its accent as a separate character, and so is "
-                      "another category than the usual spelling",
+          fmt::format("{} in column {} has its accent as a separate character, and so is another "
+                      "category than the usual spelling",
                       quote(*odd), quote(column.name)));
     }
   }

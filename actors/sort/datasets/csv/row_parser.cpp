@@ -48,8 +48,8 @@ bool is_filled(const formats::csv_cell& cell) {
 std::string why_unreadable(const key_column& column, std::string_view text, reading found) {
   if (found == reading::ambiguous) {
     return fmt::format(
-        "{} may have a decimal mark or a thousands separator; say --decimal point "
-        "or --decimal comma",
+        "{} may have a decimal mark or a thousands separator; say --decimal point or --decimal "
+        "comma",
         quote(text));
   }
   if (!formats::is_utf8(text))

@@ -1,6 +1,5 @@
 #include "actors/sort/datasets/csv/sort_key.hpp"
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <string>

@@ -192,8 +192,8 @@ class planner {
       const std::string_view corner = first.cells.front().text;
       if (corner.empty() && counts_columns(first, 1)) {
         base::refuse({asked_.file, line_of(first)},
-                     "this row may be data, or the header of a data frame without "
-                     "names; say --header 0 or --header {}",
+                     "this row may be data, or the header of a data frame without names; say "
+                     "--header 0 or --header {}",
                      line_of(first));
       }
       options_.header = 0;
@@ -308,8 +308,8 @@ class planner {
         std::ranges::none_of(wanted_, [](const auto& each) { return each.type.has_value(); }) &&
         2 * std::ranges::count_if(rows_, is_several_numbers) > std::ssize(rows_)) {
       refuse(
-          "blanks seem to separate the numbers of a row; say --delimiter ' ', or --by 1:text "
-          "to sort whole lines");
+          "blanks seem to separate the numbers of a row; say --delimiter ' ', or --by 1:text to "
+          "sort whole lines");
     }
   }
 
@@ -349,10 +349,9 @@ class planner {
            "this row is taken for the header, and the rows above stay there as titles; --header "
            "LINE names another");
     } else if (options_.column.empty() && !header_named_ && !titles_numbers(header, rows_)) {
-      warn(dialect_.header_line,
-           fmt::format("this row is taken for the header; say --header 0 to sort it too, or "
-                       "--header {} to confirm",
-                       dialect_.header_line));
+      warn(dialect_.header_line, fmt::format("this row is taken for the header; say --header 0 to "
+                                             "sort it too, or --header {} to confirm",
+                                             dialect_.header_line));
     }
   }
 
