@@ -1,5 +1,5 @@
-// The parsers of what Troupe itself writes. docs/reference/formats.md has the layouts that the repairs
-// follow.
+// The parsers of what Troupe itself writes. docs/reference/formats.md has the layouts that the
+// repairs follow.
 
 #include <algorithm>
 #include <cstring>

@@ -23,7 +23,8 @@ struct section {
 
 using section_index = std::map<std::string, section>;
 
-/// The one file that makes a set of part files a checkpoint. docs/reference/formats.md has its layout.
+/// The one file that makes a set of part files a checkpoint. docs/reference/formats.md has its
+/// layout.
 struct manifest {
   std::uint64_t serial = 0;
   job_identity identity;

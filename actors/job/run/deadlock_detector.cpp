@@ -73,9 +73,8 @@ std::map<std::size_t, std::string> deadlock_detector::ask_actors() const {
   lock.unlock();
   for (const auto& [index, actor] : actors_) {
     const auto& reply = replies.emplace(index, here).first->second;
-    std::vector<std::string_view> names;
-    for (const std::size_t earlier : run_.plan[index].after)
-      names.push_back(run_.plan[earlier].name);
+    const auto name_of = [this](std::size_t earlier) { return run_.plan[earlier].name; };
+    const std::vector<std::string> names = base::texts_of(run_.plan[index].after, name_of);
     if (unstarted.contains(index))
       reply(fmt::format("the end of '{}'", fmt::join(names, "', '")));
     else

@@ -173,7 +173,7 @@ evaluation attempt(process_order order, warning_set& warnings) {
   output_tail tail;
   order.overflow = [&](const output_piece& piece) { tail.add(piece); };
   const process_result result = run_process(order);
-  if (result.ended.why == outcome::cause::not_started && !order.cancelled())
+  if (result.ended.why == process::outcome::cause::not_started && !order.cancelled())
     throw base::machine_error{"a command " + describe(result.ended)};
   for (const std::string& line : result.warnings)
     warnings.add(line);

@@ -25,8 +25,8 @@ struct csv_layout {
 std::optional<std::size_t> find_label(const std::vector<std::string>& labels,
                                       std::string_view name);
 
-/// Like `parse_examples`, for a block of a `csv_stream`. docs/reference/formats.md gives the Vowpal Wabbit
-/// line that a row equals.
+/// Like `parse_examples`, for a block of a `csv_stream`. docs/reference/formats.md gives the Vowpal
+/// Wabbit line that a row equals.
 example_batch parse_table(const text_block& block, const csv_layout& layout,
                           const parse_settings& settings);
 
