@@ -1,5 +1,7 @@
 troupe_module(cluster INTERNAL
-  caf/actor_access.hpp launch/launcher.hpp protocol/local_rank.hpp)
+  caf/actor_access.hpp launch/launcher.hpp protocol/local_rank.hpp
+  runtime/simulation.hpp services/well_known_actors.hpp transport/in_process_transport.hpp
+  transport/transport.hpp)
 troupe_library(cluster transport launch protocol caf services runtime
   PUBLIC Troupe::base CAF::core cereal::cereal MPI::MPI_CXX
   PRIVATE fmt::fmt)

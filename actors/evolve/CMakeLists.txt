@@ -5,4 +5,4 @@ add_subdirectory(pool)
 troupe_library(evolve engines actors
   PUBLIC Troupe::job Troupe::search
   PRIVATE Troupe::gpu fmt::fmt)
-troupe_include(troupe_evolve evolve USES base formats gpu job)
+troupe_include(troupe_evolve evolve USES base formats gpu cluster job)

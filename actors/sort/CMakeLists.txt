@@ -2,4 +2,4 @@ troupe_module(sort)
 troupe_library(sort algorithm datasets datasets/csv actors
   PUBLIC Troupe::job Troupe::gpu
   PRIVATE Troupe::io fmt::fmt FastFloat::fast_float)
-troupe_include(troupe_sort sort USES base formats gpu job)
+troupe_include(troupe_sort sort USES base formats gpu cluster job)

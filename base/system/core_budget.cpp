@@ -67,23 +67,29 @@ core_claim core_claim::of_this_process() {
   return claim;
 }
 
-core_budget share_cores(std::span<const core_claim> ranks, std::size_t rank) {
-  const core_claim& mine = ranks[rank];
-  std::map<int, int> users;
-  int quota_users = 0;
-  for (const core_claim& other : ranks) {
-    if (other.host != mine.host)
-      continue;
-    for (const int core : other.cores)
-      ++users[core];
-    quota_users += other.quota_group == mine.quota_group ? 1 : 0;
+std::vector<core_budget> share_cores(std::span<const core_claim> ranks) {
+  struct users {
+    std::map<int, int> of_core;
+    std::map<std::string, int> of_quota;
+  };
+  std::map<std::string, users> hosts;
+  for (const core_claim& claim : ranks) {
+    users& here = hosts[claim.host];
+    for (const int core : claim.cores)
+      ++here.of_core[core];
+    ++here.of_quota[claim.quota_group];
   }
-  double share = 1e-6;  // Keeps three thirds from rounding down.
-  for (const int core : mine.cores)
-    share += 1.0 / users[core];
-  if (mine.quota > 0)
-    share = std::min(share, mine.quota / quota_users + 1e-6);
-  return {std::max(1U, static_cast<unsigned>(share)), share < 1};
+  std::vector<core_budget> budgets;
+  for (const core_claim& claim : ranks) {
+    users& here = hosts[claim.host];
+    double share = 1e-6;  // Keeps three thirds from rounding down.
+    for (const int core : claim.cores)
+      share += 1.0 / here.of_core[core];
+    if (claim.quota > 0)
+      share = std::min(share, claim.quota / here.of_quota[claim.quota_group] + 1e-6);
+    budgets.push_back({std::max(1U, static_cast<unsigned>(share)), share < 1});
+  }
+  return budgets;
 }
 
 std::optional<std::string> unused_cores_warning(std::span<const core_claim> ranks) {

@@ -24,10 +24,12 @@ struct core_claim {
 struct core_budget {
   unsigned cores = 1;
   bool oversubscribed = false;  ///< The rank has less than one core to itself, so must not spin.
+
+  void serialize(auto& archive) { archive(cores, oversubscribed); }
 };
 
 /// Divides each core among the ranks that may run on it, and each quota among its ranks.
-core_budget share_cores(std::span<const core_claim> ranks, std::size_t rank);
+std::vector<core_budget> share_cores(std::span<const core_claim> ranks);
 
 /// A warning if the launcher's binding leaves cores of some node unused.
 std::optional<std::string> unused_cores_warning(std::span<const core_claim> ranks);

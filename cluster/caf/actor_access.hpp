@@ -14,7 +14,7 @@
 
 namespace troupe::cluster {
 
-/// Turns this system's handles into addresses and back.
+/// Serializes this system's handles. What it writes must not be read more than once.
 wire::handle_table* handles_of(caf::actor_system& system);
 
 bool has_exited(const caf::strong_actor_ptr& actor);
@@ -26,11 +26,19 @@ std::size_t open_requests(const caf::scheduled_actor& actor);
 void ask(caf::scheduled_actor* self, const caf::strong_actor_ptr& receiver, caf::message question,
          caf::behavior on_answer, std::optional<std::chrono::duration<double>> timeout = {});
 
-/// Likewise for a message without an answer.
+/// The same for a receiver that answers in order, with a handle or an error. Its time does not grow
+/// with the number of open requests, through all of which CAF searches for each answer.
+void ask_in_order(caf::scheduled_actor* self, const caf::strong_actor_ptr& receiver,
+                  caf::message question, caf::behavior on_answer);
+
+/// Like `ask`, for a message without an answer.
 void tell(caf::scheduled_actor* self, const caf::strong_actor_ptr& receiver, caf::message content);
 
 /// Calls `work` as one of the actor's handlers, after those of the messages that it has now.
 void defer(caf::scheduled_actor* self, std::function<void()> work);
+
+/// Likewise once the result and its copies are destroyed, on any thread.
+std::shared_ptr<void> defer_until_released(caf::scheduled_actor* self, std::function<void()> work);
 
 /// What an actor's exception means for the run. Bad input names its own place; anything else gets
 /// the rank and the actor.

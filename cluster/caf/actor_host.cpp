@@ -126,7 +126,8 @@ std::optional<std::string> actor_host::stop_actors(const pool& tasks,
   };
   const auto is_idle = [this] { return have_nothing_to_do(*scheduler_); };
 
-  std::vector<caf::strong_actor_ptr> survivors = bridge_->release_exports();
+  bridge_->flow().close();
+  std::vector<caf::strong_actor_ptr> survivors = bridge_->exports().close();
   for (const auto& [name, actor] : system_->registry().named_actors()) {
     survivors.push_back(actor);
     system_->registry().erase(name);
@@ -137,7 +138,7 @@ std::optional<std::string> actor_host::stop_actors(const pool& tasks,
   scheduler_->clock().cancel_all();
   // Local actors go first, so that none mistakes the end of its proxies for a failure.
   wait_until(is_idle, 1s);
-  bridge_->kill_proxies();
+  bridge_->proxies().close();
   wait_until(is_idle, 1s);
 
   const auto only_utilities = [this] {

@@ -29,7 +29,7 @@ class actor_host {
   runtime& owner() { return owner_; }
   caf::actor_system& system() { return *system_; }
   scheduler& threads() { return *scheduler_; }
-  bridge& handles() { return *bridge_; }
+  bridge& remote() { return *bridge_; }
 
   /// Calls `body` with a blocking actor, whose receives throw once `interrupted` is set. The
   /// messages that it leaves unreceived are reported.

@@ -1,23 +1,17 @@
 #pragma once
 
-#include <deque>
-#include <unordered_map>
-
-#include <caf/actor_control_block.hpp>
-#include <caf/error.hpp>
 #include <caf/mailbox_element.hpp>
 
-#include "cluster/protocol/flow_control.hpp"
+#include "cluster/caf/exports.hpp"
+#include "cluster/caf/proxies.hpp"
 
 namespace troupe::wire {
 
+/// Each handle that it writes keeps its actor alive until it has been read `readers` times.
 class handle_table {
  public:
-  virtual cluster::address address_of(caf::actor_control_block& actor) = 0;
-  virtual caf::strong_actor_ptr actor_at(cluster::address where) = 0;
-
- protected:
-  ~handle_table() = default;
+  cluster::bridge& bridge;
+  std::int64_t readers = 1;
 };
 
 }  // namespace troupe::wire
@@ -27,18 +21,13 @@ namespace troupe::cluster {
 class scheduler;
 
 /// Every rank's service actor has this id on the wire.
-inline constexpr caf::actor_id service_id = ~caf::actor_id{0};
+inline constexpr caf::actor_id service_id = first_well_known_id;
 
-/// CAF's name for a rank.
-caf::node_id node_id_of(int rank);
+/// Well-known ids come in blocks of this many.
+inline constexpr caf::actor_id ids_per_block = caf::actor_id{1} << 24;
 
-/// Connects one rank's actors to the others'.
-///
-/// A remote actor appears as a proxy, which sends what it is given to the actor's rank. A new proxy
-/// asks that rank to report the actor's exit, and then exits for the same reason; monitors and
-/// links need nothing more. An actor whose handle has left its rank is kept until it exits or the
-/// runtime stops.
-class bridge final : public wire::handle_table {
+/// Connects one rank's actors to the others': it carries their messages, links and exits.
+class bridge {
  public:
   struct hooks {
     std::function<void(const failure&)> fail;
@@ -46,52 +35,70 @@ class bridge final : public wire::handle_table {
     std::function<bool()> may_wait;
   };
 
+  /// While one exists, this thread's messages never pause. `make_receipt` is called for each that
+  /// is held.
+  class without_pausing {
+   public:
+    explicit without_pausing(const std::function<flow_control::receipt()>& make_receipt);
+    without_pausing(const without_pausing&) = delete;
+    without_pausing& operator=(const without_pausing&) = delete;
+    ~without_pausing();
+
+   private:
+    const std::function<flow_control::receipt()>* outer_;
+  };
+
   bridge(caf::actor_system& system, scheduler& threads, messenger& post, flow_control& flow,
          hooks callbacks);
 
-  address address_of(caf::actor_control_block& actor) override;
-  caf::strong_actor_ptr actor_at(address where) override;
+  messenger& post() { return post_; }
+  flow_control& flow() { return flow_; }
+  export_table& exports() { return exports_; }
+  proxy_table& proxies() { return proxies_; }
 
-  /// Lets other ranks reach an actor under an id that they know beforehand.
-  void export_as(caf::actor_id id, caf::strong_actor_ptr actor);
+  /// For handles that are read once.
+  wire::handle_table* handles() { return &handles_; }
 
-  /// Lets go of the exported actors that have exited without any other rank watching them.
-  void forget_exited();
+  reference write_reference(caf::actor_control_block* actor, std::int64_t copies = 1);
+  caf::strong_actor_ptr read_reference(reference arrived);
 
-  /// The first step of stopping: releases paused senders, and gives up the exported actors.
-  std::vector<caf::strong_actor_ptr> release_exports();
+  /// Opens a block of well-known ids, which is retired when the result and its copies are gone.
+  /// Numbers start at 1, and grow.
+  std::shared_ptr<void> open_block(std::uint64_t number);
 
-  /// The last step of stopping.
-  void kill_proxies();
+  void send(proxy& to, caf::mailbox_element& element);
+  void send_link(frame_type type, address to, caf::abstract_actor& local);
+
+  /// Lets go of unused handles and credit, and returns whether it found any. It also happens by
+  /// itself, now and then. Call it inside `messenger::progress`.
+  bool sweep();
+
+  /// For a rank that is leaving, whose actors will all be stopped anyway.
+  void stop_sweeping() { sweeps_ = false; }
 
  private:
-  class proxy;
-
-  struct exported {
-    caf::strong_actor_ptr actor;
-    std::vector<int> watchers;
-  };
-
-  caf::strong_actor_ptr find_export(caf::actor_id id);
-  void send(address to, flow_control::window& window, caf::mailbox_element& element);
-  void send_link(frame_type type, address to, caf::abstract_actor& local);
-  void send_down(int to, caf::actor_id id, const caf::error& reason);
+  void send_without_credit(proxy& to, frame& out, std::int64_t cost,
+                           const caf::mailbox_element& element);
   void receive(int from, wire::reader& in);
-  void watch(int from, caf::actor_id id);
-  void announce_exit(caf::actor_id id, const caf::error& reason);
-  void kill_proxy(address where, caf::error reason);
+  void announce_exit(caf::actor_id local, caf::actor_id known_as, const std::vector<int>& watchers,
+                     const caf::error& reason);
+  void send_down(int to, caf::actor_id id, const caf::error& reason);
+  void sweep_when_due();
 
   caf::actor_system& system_;
   scheduler& scheduler_;
   messenger& post_;
   flow_control& flow_;
   hooks hooks_;
+  wire::handle_table handles_{*this};
+  export_table exports_;
+  proxy_table proxies_;
+  std::atomic<bool> sweeps_{true};
+  std::chrono::nanoseconds next_sweep_{};
 
-  std::mutex mutex_;
-  std::unordered_map<caf::actor_id, exported> exports_;
-  std::map<address, caf::strong_actor_ptr> proxies_;
-  std::deque<std::pair<caf::actor_id, caf::error>> recent_exits_;  // For late watchers.
-  bool stopping_ = false;
+  std::mutex blocks_mutex_;
+  std::map<std::uint64_t, std::weak_ptr<void>> blocks_;
+  std::uint64_t last_block_ = 0;
 };
 
 }  // namespace troupe::cluster

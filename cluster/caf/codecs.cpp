@@ -29,10 +29,11 @@ using type_id = std::uint64_t;
 type_id id_of(std::uint16_t builtin, const std::type_info* type) {
   if (builtin != 0)
     return builtin;
-  thread_local std::pair<const std::type_info*, type_id> last;
-  if (last.first != type)
-    last = {type, base::checksum(type->name())};
-  return last.second;
+  thread_local std::array<std::pair<const std::type_info*, type_id>, 61> recent{};
+  auto& remembered = recent[std::hash<const void*>{}(type) % recent.size()];
+  if (remembered.first != type)
+    remembered = {type, base::checksum(type->name())};
+  return remembered.second;
 }
 
 std::string readable_name(const std::type_info& type) {
@@ -73,8 +74,9 @@ void wire::add_codec(const codec& added) {
 }
 
 void wire::write_message(writer& out, const caf::type_erased_tuple& content) {
-  out.put(static_cast<std::uint32_t>(content.size()));
-  for (std::size_t i = 0; i < content.size(); ++i) {
+  const auto count = static_cast<std::uint32_t>(content.size());
+  out.put(count);
+  for (std::size_t i = 0; i < count; ++i) {
     const auto [builtin, type] = content.type(i);
     const type_id id = id_of(builtin, type);
     const codec* found = registry::find(id);
@@ -95,17 +97,20 @@ void wire::write_message(writer& out, const caf::message& content) {
     write_message(out, content.content());
 }
 
+const wire::codec& cluster::read_type(wire::reader& in) {
+  const wire::codec* found = registry::find(in.get<type_id>());
+  if (found == nullptr)
+    throw error{"it holds a type that is not registered here; the ranks run different builds"};
+  return *found;
+}
+
 caf::message wire::read_message(reader& in) {
   const auto count = in.get<std::uint32_t>();
   if (count == 0)
     return {};
   auto content = caf::make_counted<caf::detail::dynamic_message_data>();
-  for (std::uint32_t i = 0; i < count; ++i) {
-    const codec* found = registry::find(in.get<type_id>());
-    if (found == nullptr)
-      throw error{"it holds a type that is not registered here; the ranks run different builds"};
-    content->append(found->read(in));
-  }
+  for (std::uint32_t i = 0; i < count; ++i)
+    content->append(cluster::read_type(in).read(in));
   return caf::message{caf::detail::message_data::cow_ptr{std::move(content)}};
 }
 
@@ -184,9 +189,39 @@ bool add_unit() {
   return true;
 }
 
+/// A long vector travels as a `shared_array`, from which the receiver can construct its own.
+/// Cereal would first fill that with zeros.
+template <class T>
+bool add_vector() {
+  using items = std::vector<T>;
+  static constexpr std::size_t shortest_long = (std::size_t{64} << 10) / sizeof(T);
+  const auto write = [](wire::writer& out, const void* item) {
+    const items& all = *static_cast<const items*>(item);
+    out.put(std::uint64_t{all.size()});
+    if (all.size() < shortest_long)
+      out.write(all.data(), all.size() * sizeof(T));
+    else
+      out.write_buffer(buffer::copy_of(std::as_bytes(std::span{all})));
+  };
+  const auto read = [](wire::reader& in) {
+    auto item = caf::make_type_erased_value<items>();
+    items& all = item->template get_mutable_as<items>();
+    if (const auto size = in.get<std::uint64_t>(); size < shortest_long) {
+      all.resize(size);
+      in.read(all.data(), size * sizeof(T));
+    } else {
+      const shared_array<T> arrived = in.read_buffer().as<T>();
+      all.assign(arrived.begin(), arrived.end());
+    }
+    return item;
+  };
+  wire::add_codec({&typeid(items), caf::type_nr<items>::value, sizeof(items), write, read});
+  return true;
+}
+
 template <class... Ts>
 bool add_numbers() {
-  return add_all<Ts..., std::vector<Ts>..., shared_array<Ts>...>();
+  return (add_vector<Ts>() && ...) && add_all<Ts..., shared_array<Ts>...>();
 }
 
 }  // namespace

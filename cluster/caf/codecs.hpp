@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include <caf/fwd.hpp>
+#include <troupe/message.hpp>
 
 namespace troupe::cluster {
 
@@ -12,6 +12,9 @@ void add_builtin_codecs();
 
 /// Every registered type with its size, sorted, so that ranks can compare their builds.
 std::vector<std::string> message_types();
+
+/// Reads the type of a message's next value.
+const wire::codec& read_type(wire::reader& in);
 
 /// Such as `('get', int, std::string)`, for a person. An atom is shown by its value.
 std::string describe_types(const caf::type_erased_tuple& content);

@@ -142,7 +142,7 @@ caf::strong_actor_ptr supervise(runtime& host, const std::string& kind, const re
   if (!static_cast<supervisor*>(handle->get())->start_worker(nullptr))
     return nullptr;
   // The two keep each other alive. As an exported actor, the pair is stopped with the runtime.
-  actor_host::of(system).handles().address_of(*handle);
+  actor_host::of(system).remote().exports().pin(handle);
   return handle;
 }
 

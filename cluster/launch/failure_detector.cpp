@@ -26,9 +26,10 @@ std::chrono::steady_clock::duration tick_interval(seconds timeout) {
 failure_detector::failure_detector(MPI_Comm ranks, int rank, const cluster_layout& layout)
     : channel_{ranks},
       rank_{rank},
-      hosts_{layout.host_of_rank},
-      next_{(rank + 1) % static_cast<int>(hosts_.size())},
-      previous_{(rank > 0 ? rank : static_cast<int>(hosts_.size())) - 1},
+      layout_{layout},
+      size_{static_cast<int>(layout.node_of_rank.size())},
+      next_{(rank + 1) % size_},
+      previous_{(rank > 0 ? rank : size_) - 1},
       timeout_{layout.stall_timeout},
       interval_{tick_interval(timeout_)},
       promised_{layout.in_background[rank]},
@@ -109,10 +110,10 @@ void failure_detector::end_job(int silent) {
   print_fatal_error(
       fmt::format("rank {} on {} has been silent for {:g} s, so it is stopped or cut off; ending "
                   "the job (runtime.stall_timeout sets the limit)",
-                  silent, hosts_[silent], timeout_.count()));
+                  silent, layout_.host_of_node.at(layout_.node_of_rank[silent]), timeout_.count()));
   ensure_mpirun_exits();
   // The others must not report this rank's end as one more stall.
-  for (int other = 0; other < static_cast<int>(hosts_.size()); ++other)
+  for (int other = 0; other < size_; ++other)
     if (other != rank_)
       channel_.send(other, ending);
   for (int polls = 0; polls < 200 && !channel_.is_flushed(); ++polls)

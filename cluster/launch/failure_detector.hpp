@@ -2,9 +2,7 @@
 
 #include <atomic>
 #include <chrono>
-#include <string>
 #include <thread>
-#include <vector>
 
 #include "base/system/waiting.hpp"
 #include "cluster/launch/handshake.hpp"
@@ -24,7 +22,7 @@ namespace troupe::cluster {
 /// and a rank tells its listener when it begins and ceases to poll.
 class failure_detector {
  public:
-  /// Collective. There must be several ranks.
+  /// Collective. There must be several ranks, and the layout must outlive this.
   failure_detector(MPI_Comm ranks, int rank, const cluster_layout& layout);
   failure_detector(const failure_detector&) = delete;
   failure_detector& operator=(const failure_detector&) = delete;
@@ -55,7 +53,8 @@ class failure_detector {
 
   heartbeat_channel channel_;
   int rank_;
-  std::vector<std::string> hosts_;
+  const cluster_layout& layout_;
+  int size_;
   int next_;
   int previous_;
   std::chrono::duration<double> timeout_;

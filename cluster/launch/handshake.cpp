@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include <fmt/format.h>
 #include <link.h>
@@ -29,15 +30,40 @@ struct greeting {
 };
 
 template <class T>
-std::vector<T> exchange(transport& network, const T& mine) {
+void send_value(transport& network, int to, const T& value) {
   wire::writer out;
-  wire::write(out, mine);
-  std::vector<T> all;
-  for (const buffer& bytes : network.exchange(out.take().body)) {
-    wire::reader in{bytes};
-    wire::read(in, all.emplace_back());
+  wire::write(out, value);
+  network.send_greeting(to, out.take().body);
+}
+
+template <class T>
+T receive_value(transport& network, int from) {
+  const buffer bytes = network.receive_greeting(from);
+  wire::reader in{bytes};
+  T value{};
+  wire::read(in, value);
+  return value;
+}
+
+/// Collective. Sends the values up the tree, lets rank 0 decide on all of them, in rank order, and
+/// sends its decision back down.
+template <class T, class Decide>
+auto decide_on_all(transport& network, const T& mine, Decide decide) {
+  const rank_tree tree{network.rank(), network.size()};
+  std::map<int, T> by_rank{{network.rank(), mine}};
+  for (const int child : tree.children)
+    by_rank.merge(receive_value<std::map<int, T>>(network, child));
+  std::invoke_result_t<Decide, std::vector<T>> decision;
+  if (tree.is_root) {
+    const auto values = std::views::values(by_rank);
+    decision = decide(std::vector<T>(values.begin(), values.end()));
+  } else {
+    send_value(network, tree.parent, by_rank);
+    decision = receive_value<decltype(decision)>(network, tree.parent);
   }
-  return all;
+  for (const int child : tree.children)
+    send_value(network, child, decision);
+  return decision;
 }
 
 /// The ELF notes of the program and of Troupe's libraries. They hold the linker's build ids.
@@ -76,64 +102,82 @@ std::string check_options(const runtime_options& options) {
   return {};
 }
 
-/// Collective, and with the same result on every rank.
-std::string find_mismatch(transport& network, const std::vector<greeting>& all,
-                          const std::vector<std::string>& message_types) {
+/// Why the ranks cannot work together.
+struct mismatch {
+  std::string text;
+  std::optional<int> other_types{};  ///< The rank whose message types are not those of rank 0.
+
+  void serialize(auto& archive) { archive(text, other_types); }
+};
+
+std::optional<mismatch> find_mismatch(const std::vector<greeting>& all) {
   for (std::size_t rank = 0; rank < all.size(); ++rank) {
     const greeting& other = all[rank];
     if (!other.complaint.empty())
-      return fmt::format("the runtime options of rank {} are wrong: {}", rank, other.complaint);
+      return {{fmt::format("the runtime options of rank {} are wrong: {}", rank, other.complaint)}};
     const std::string lead = fmt::format("ranks 0 and {} run different builds", rank);
     if (other.version != all[0].version)
-      return fmt::format("{}: Troupe {} and {}", lead, all[0].version, other.version);
-    if (other.message_types != all[0].message_types) {
-      const auto lists = exchange(network, message_types);
-      std::vector<std::string> odd;
-      std::ranges::set_symmetric_difference(lists[0], lists[rank], std::back_inserter(odd));
-      return fmt::format("{}: only one of them has the message type {}", lead, odd.front());
-    }
+      return {{fmt::format("{}: Troupe {} and {}", lead, all[0].version, other.version)}};
+    if (other.message_types != all[0].message_types)
+      return {{lead + ": only one of them has the message type ", static_cast<int>(rank)}};
     if (other.build != all[0].build)
-      return lead + "; start the same program everywhere, or set runtime_options::mixed_programs";
+      return {
+          {lead + "; start the same program everywhere, or set runtime_options::mixed_programs"}};
   }
-  return {};
+  return std::nullopt;
+}
+
+/// Collective. A type that only one of rank 0 and `other` has.
+std::string find_odd_type(transport& network, int other, const std::vector<std::string>& own) {
+  using names = std::vector<std::string>;
+  return decide_on_all(
+      network, network.rank() == other ? own : names{}, [&](const std::vector<names>& lists) {
+        names odd;
+        std::ranges::set_symmetric_difference(own, lists[other], std::back_inserter(odd));
+        return odd.front();
+      });
+}
+
+cluster_layout lay_out(const std::vector<greeting>& all) {
+  cluster_layout layout{.mailbox_limit = all.front().mailbox_limit};
+  std::vector<base::core_claim> claims;
+  std::map<std::string, int> first_on_host;
+  for (const greeting& rank : all) {
+    const int node =
+        first_on_host.try_emplace(rank.cores.host, static_cast<int>(claims.size())).first->second;
+    layout.node_of_rank.push_back(node);
+    layout.host_of_node[node] = rank.cores.host;
+    layout.in_background.push_back(rank.in_background);
+    layout.stall_timeout =
+        std::max(layout.stall_timeout, runtime_options::seconds{rank.stall_timeout});
+    layout.mailbox_limit = std::min(layout.mailbox_limit, rank.mailbox_limit);
+    claims.push_back(rank.cores);
+  }
+  layout.budgets = base::share_cores(claims);
+  layout.binding_warning = base::unused_cores_warning(claims);
+  return layout;
 }
 
 }  // namespace
 
 cluster_layout perform_handshake(transport& network, const runtime_options& options,
                                  const std::vector<std::string>& message_types) {
-  const std::vector<greeting> all = exchange(
-      network,
-      greeting{.build = options.mixed_programs ? "" : std::to_string(digest(build_notes())),
-               .message_types = digest(fmt::to_string(fmt::join(message_types, "\n"))),
-               .complaint = check_options(options),
-               .mailbox_limit = options.mailbox_limit,
-               .stall_timeout = options.stall_timeout.count(),
-               .in_background = options.progress == progress_mode::background,
-               .cores = base::core_claim::of_this_process()});
-  if (const std::string mismatch = find_mismatch(network, all, message_types); !mismatch.empty()) {
-    network.close([] {});
-    throw error{mismatch};
-  }
-
-  cluster_layout layout;
-  std::vector<base::core_claim> claims;
-  std::map<std::string, int> first_on_host;
-  std::size_t limit = options.mailbox_limit;
-  for (const greeting& rank : all) {
-    const auto first = first_on_host.try_emplace(rank.cores.host, static_cast<int>(claims.size()));
-    layout.node_of_rank.push_back(first.first->second);
-    layout.host_of_rank.push_back(rank.cores.host);
-    layout.in_background.push_back(rank.in_background);
-    layout.stall_timeout =
-        std::max(layout.stall_timeout, runtime_options::seconds{rank.stall_timeout});
-    claims.push_back(rank.cores);
-    limit = std::min(limit, rank.mailbox_limit);
-  }
-  layout.budget = base::share_cores(claims, network.rank());
-  layout.window_size = std::max<std::size_t>(1, limit / std::max(1, network.size() - 1));
-  layout.binding_warning = base::unused_cores_warning(claims);
-  return layout;
+  const greeting mine{.build = options.mixed_programs ? "" : std::to_string(digest(build_notes())),
+                      .message_types = digest(fmt::to_string(fmt::join(message_types, "\n"))),
+                      .complaint = check_options(options),
+                      .mailbox_limit = options.mailbox_limit,
+                      .stall_timeout = options.stall_timeout.count(),
+                      .in_background = options.progress == progress_mode::background,
+                      .cores = base::core_claim::of_this_process()};
+  auto [problem, layout] = decide_on_all(network, mine, [](const std::vector<greeting>& all) {
+    return std::pair{find_mismatch(all), lay_out(all)};
+  });
+  if (!problem)
+    return std::move(layout);
+  if (problem->other_types)
+    problem->text += find_odd_type(network, *problem->other_types, message_types);
+  network.close([] {});
+  throw error{problem->text};
 }
 
 }  // namespace troupe::cluster

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,12 +15,17 @@ namespace troupe::cluster {
 /// What the ranks learn about each other before any actor exists.
 struct cluster_layout {
   std::vector<int> node_of_rank;
-  std::vector<std::string> host_of_rank;
-  std::vector<bool> in_background;           ///< Whether each rank moves messages at all times.
+  std::map<int, std::string> host_of_node;
+  std::vector<bool> in_background;  ///< Whether each rank moves messages at all times.
+  std::vector<base::core_budget> budgets;
   runtime_options::seconds stall_timeout{};  ///< The longest that any rank asks for.
-  base::core_budget budget;
-  std::size_t window_size = 0;  ///< One rank's share of an actor's mailbox limit.
+  std::size_t mailbox_limit = 0;             ///< The lowest.
   std::optional<std::string> binding_warning;
+
+  void serialize(auto& archive) {
+    archive(node_of_rank, host_of_node, in_background, budgets, stall_timeout, mailbox_limit,
+            binding_warning);
+  }
 };
 
 /// Collective. Throws the same `error` on every rank, after closing the transport, if the ranks

@@ -10,6 +10,14 @@ namespace troupe::cluster {
 
 namespace {
 
+/// Whether threads that never call MPI may run under `MPI_THREAD_SINGLE`. They reach a library only
+/// through its hooks on freeing memory, and Open MPI guards those at every thread level.
+#ifdef OPEN_MPI
+constexpr bool tolerates_other_threads = true;
+#else
+constexpr bool tolerates_other_threads = false;
+#endif
+
 bool holds(int (*query)(int*)) {
   int answer = 0;
   query(&answer);
@@ -39,7 +47,7 @@ progress_mode prepare_mpi(progress_mode wanted) {
     });
   }
   MPI_Query_thread(&level);
-  if (level == MPI_THREAD_SINGLE)
+  if (level == MPI_THREAD_SINGLE && !tolerates_other_threads)
     throw error{
         "Troupe uses threads, but MPI was started with MPI_THREAD_SINGLE; call MPI_Init_thread "
         "with MPI_THREAD_FUNNELED or higher in place of MPI_Init"};
@@ -49,8 +57,9 @@ progress_mode prepare_mpi(progress_mode wanted) {
     throw error{
         "background progress needs MPI_THREAD_MULTIPLE, but MPI was started with a lower thread "
         "level; ask MPI_Init_thread for it, or use progress_mode::blocking"};
-  if (level == MPI_THREAD_FUNNELED && !holds(MPI_Is_thread_main))
-    throw error{"under MPI_THREAD_FUNNELED, only the thread that started MPI can create a runtime"};
+  if (level <= MPI_THREAD_FUNNELED && !holds(MPI_Is_thread_main))
+    throw error{
+        "below MPI_THREAD_SERIALIZED, only the thread that started MPI can create a runtime"};
   return progress_mode::blocking;
 }
 

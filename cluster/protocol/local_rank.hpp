@@ -8,6 +8,8 @@
 #include <string>
 #include <variant>
 
+#include <troupe/wire.hpp>
+
 namespace troupe {
 class runtime;
 }
@@ -59,6 +61,38 @@ class local_rank {
   /// Collective. Calls `work`, waits for quiescence, and throws the first failure of any rank.
   virtual void quiesce_after(const std::function<void()>& work) = 0;
 
+  /// Collective. What `merge(T& into, T& other)` makes of all ranks' values, which hold no handles.
+  /// They are merged in no particular order, except that rank 0's is always the one merged into.
+  template <class T, class Merge>
+  T all_reduce(const T& mine, Merge merge) {
+    const auto pack = [](const T& value) {
+      wire::writer out;
+      wire::write(out, value);
+      return out.take();
+    };
+    const auto unpack = [](const wire::packet& packed) {
+      wire::reader in{packed.body, packed.attachments};
+      T value{};
+      wire::read(in, value);
+      return value;
+    };
+    return unpack(reduce(pack(mine), [&](const wire::packet& one, const wire::packet& other) {
+      T into = unpack(one);
+      T added = unpack(other);
+      merge(into, added);
+      return pack(into);
+    }));
+  }
+
+  /// Collective. Rank 0's value.
+  template <class T>
+  T broadcast(const T& mine) {
+    return all_reduce(mine, [](T&, T&) {});
+  }
+
+  /// The same number on all ranks that go on to meet in a collective call, and never used before.
+  [[nodiscard]] virtual std::uint64_t next_collective() const = 0;
+
   virtual void warn(const std::string& line) = 0;
 
   /// Set from a failure on any rank until the ranks have thrown it.
@@ -75,6 +109,10 @@ class local_rank {
 
  protected:
   ~local_rank() = default;
+
+  virtual wire::packet reduce(
+      const wire::packet& mine,
+      const std::function<wire::packet(const wire::packet&, const wire::packet&)>& combine) = 0;
 };
 
 /// A callback for one result, which `local_rank::wait` can wait for. Copies share the result, so

@@ -17,8 +17,9 @@ bool is_counted(frame_type type) {
   return type < frame_type::gather_up;
 }
 
-std::uint64_t header_of(frame_type type, std::uint64_t size) {
-  return size << 8 | static_cast<std::uint8_t>(type);
+/// A frame with attachments has a packet to itself, so it owns all of that packet's attachments.
+bool travels_alone(std::span<const std::byte> bytes, const std::vector<buffer>& attachments) {
+  return bytes.size() >= full_packet || !attachments.empty();
 }
 
 }  // namespace
@@ -27,36 +28,57 @@ messenger::messenger(std::unique_ptr<transport> network, hooks callbacks)
     : network_{std::move(network)},
       hooks_{std::move(callbacks)},
       deliver_{std::bind_front(&messenger::dispatch, this)},
-      outboxes_(network_->size()) {}
+      outbox_of_rank_(network_->size()) {
+  network_->on_arrival(hooks_.wake);
+}
 
 void messenger::on(frame_type type, handler handle, wire::handle_table* handles) {
   routes_[static_cast<std::size_t>(type)] = {std::move(handle), handles};
 }
 
 void messenger::send(int to, frame& finished) {
+  finished.seal();
+  if (travels_alone(finished.bytes(), finished.attachments()))
+    send(to, finished.type(), finished.take());
+  else
+    append(to, finished.type(), finished.bytes(), nullptr);
+}
+
+void messenger::send(int to, frame_type type, wire::packet sealed) {
+  append(to, type, sealed.body, travels_alone(sealed.body, sealed.attachments) ? &sealed : nullptr);
+}
+
+messenger::outbox& messenger::outbox_of(int rank) {
+  std::atomic<outbox*>& slot = outbox_of_rank_[rank];
+  if (slot == nullptr) {
+    const std::lock_guard lock{waiting_lock_};
+    if (slot == nullptr)
+      slot = &outboxes_.emplace_back();
+  }
+  return *slot;
+}
+
+void messenger::append(int to, frame_type type, std::span<const std::byte> bytes,
+                       wire::packet* alone) {
   if (closed_.load(std::memory_order_relaxed))
     return;
-  const std::span<const std::byte> bytes = finished.bytes();
-  finished.patch(0, header_of(finished.type(), bytes.size() - sizeof(std::uint64_t)));
-  if (is_counted(finished.type()))
+  if (is_counted(type))
     ++sent_;
-
-  // A frame with attachments has a packet to itself, so it owns all of that packet's attachments.
-  const bool alone = bytes.size() >= full_packet || !finished.attachments().empty();
-  outbox& box = outboxes_[to];
+  outbox& box = outbox_of(to);
   std::unique_lock lock{box.lock};
-  if (box.interrupt != interrupt_ && is_counted(finished.type())) {
+  if (box.interrupt != interrupt_ && is_counted(type)) {
     box.interrupt = interrupt_;
-    wire::write(box.open, header_of(frame_type::interrupt, sizeof box.interrupt), box.interrupt);
+    wire::write(box.open, frame::header_of(frame_type::interrupt, sizeof box.interrupt),
+                box.interrupt);
     ++sent_;
   }
-  if (!alone)
+  if (alone == nullptr)
     box.open.write(bytes.data(), bytes.size());
-  const bool full = alone || box.open.bytes().size() >= full_packet;
+  const bool full = alone != nullptr || box.open.bytes().size() >= full_packet;
   if (full && !box.open.bytes().empty())
     box.sealed.push_back(box.open.take());
-  if (alone)
-    box.sealed.push_back(finished.take());
+  if (alone != nullptr)
+    box.sealed.push_back(std::move(*alone));
   const bool newly_waiting = !std::exchange(box.listed, true);
   if (newly_waiting) {
     const std::lock_guard listing{waiting_lock_};
@@ -83,7 +105,7 @@ bool messenger::flush() {
     any_waiting_ = false;
   }
   for (const int to : flushing_) {
-    outbox& box = outboxes_[to];
+    outbox& box = *outbox_of_rank_[to];
     {
       const std::lock_guard lock{box.lock};
       packets_.swap(box.sealed);
@@ -108,8 +130,10 @@ traffic messenger::progress() {
   progressing = true;
   bool flushed = flush();
   traffic found = network_->poll(deliver_);
-  if (step_ && step_())
-    found = std::max(found, traffic::idle);
+  for (const auto& step : steps_) {
+    if (step())
+      found = std::max(found, traffic::idle);
+  }
   flushed |= flush();
   progressing = false;
   return flushed ? traffic::moved : found;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <deque>
 #include <functional>
 #include <mutex>
 #include <vector>
@@ -19,7 +20,9 @@ enum class frame_type : std::uint8_t {
   down,
   link,
   unlink,
+  release,
   credit,
+  settle,
   probe,
   extra_credit,
   interrupt,
@@ -41,6 +44,13 @@ class frame : public wire::writer {
   explicit frame(frame_type type, wire::handle_table* handles = nullptr)
       : writer{handles}, type_{type} {
     put(std::uint64_t{0});
+  }
+
+  /// Fills in that word, once the rest is written.
+  void seal() { patch(0, header_of(type_, bytes().size() - sizeof(std::uint64_t))); }
+
+  static std::uint64_t header_of(frame_type type, std::uint64_t size) {
+    return size << 8 | static_cast<std::uint8_t>(type);
   }
 
   [[nodiscard]] frame_type type() const { return type_; }
@@ -72,11 +82,14 @@ class messenger {
   /// Set handlers before the first `progress`. They run one at a time, inside it.
   void on(frame_type type, handler handle, wire::handle_table* handles = nullptr);
 
-  /// Called at the end of each `progress`. It returns whether it needs more calls.
-  void on_progress(std::function<bool()> step) { step_ = std::move(step); }
+  /// Adds a step to the end of each `progress`. It returns whether it needs more calls soon.
+  void on_progress(std::function<bool()> step) { steps_.push_back(std::move(step)); }
 
   /// Any thread may send. It never blocks. After `close`, frames are dropped.
   void send(int to, frame& finished);
+
+  /// The same for a frame that was sealed and taken earlier.
+  void send(int to, frame_type type, wire::packet sealed);
 
   template <class... Ts>
   void post(int to, frame_type type, const Ts&... fields) {
@@ -116,6 +129,8 @@ class messenger {
     wire::handle_table* handles = nullptr;
   };
 
+  outbox& outbox_of(int rank);
+  void append(int to, frame_type type, std::span<const std::byte> bytes, wire::packet* alone);
   bool flush();
   void dispatch(int from, std::span<const std::byte> body, std::span<const buffer> attachments);
 
@@ -123,10 +138,11 @@ class messenger {
   hooks hooks_;
   transport::receiver deliver_;
   std::array<route, static_cast<std::size_t>(frame_type::count)> routes_;
-  std::function<bool()> step_;
-  std::vector<outbox> outboxes_;
+  std::vector<std::function<bool()>> steps_;
+  std::vector<std::atomic<outbox*>> outbox_of_rank_;  // Null until it is needed.
 
-  base::spin_lock waiting_lock_;
+  base::spin_lock waiting_lock_;  // Guards these two.
+  std::deque<outbox> outboxes_;
   std::vector<int> waiting_;  // Ranks whose outbox is not empty.
   std::atomic<bool> any_waiting_{false};
 
@@ -138,20 +154,6 @@ class messenger {
   std::atomic<std::uint64_t> interrupt_{0};
   std::atomic<std::uint64_t> sent_{0};
   std::atomic<std::uint64_t> received_{0};
-};
-
-/// One rank's place in the tree, rooted at rank 0, that control traffic follows.
-struct rank_tree {
-  static constexpr int fan_out = 8;
-
-  rank_tree(int rank, int size) : is_root{rank == 0}, parent{(rank - 1) / fan_out} {
-    for (int child = rank * fan_out + 1; child < std::min(size, (rank + 1) * fan_out + 1); ++child)
-      children.push_back(child);
-  }
-
-  bool is_root;
-  int parent;
-  std::vector<int> children;
 };
 
 }  // namespace troupe::cluster

@@ -45,8 +45,10 @@ class poll_pacer {
     const auto shortest = core_ == core_state::busy && idle > 0us ? 500us : 50us;
     // A busy rank is the one that others ask for work, so its sleeps grow slowly.
     const int growth = core_ == core_state::busy ? 64 : transferring ? 16 : 4;
-    const clock::duration delay =
-        found == traffic::silent ? 1h : std::clamp<clock::duration>(idle / growth, shortest, 5ms);
+    // Even a silent network is polled now and then, for the steps that depend on the time.
+    const clock::duration delay = found == traffic::silent
+                                      ? 250ms
+                                      : std::clamp<clock::duration>(idle / growth, shortest, 5ms);
     if (wakeup_.wait_for(delay))
       resting_ = false;
     else

@@ -16,11 +16,16 @@ namespace troupe::cluster {
 /// them (Mattern's four-counter method).
 class quiescence {
  public:
-  /// A barrier's release starts more work, so an `end` also waits for every barrier.
+  /// A barrier's release starts more work, so an `end` also waits for every barrier. And it waits
+  /// until no rank has anything left to sweep.
   enum class purpose : std::uint8_t { barrier, end };
 
-  quiescence(messenger& post, std::function<bool()> is_idle)
-      : post_{post}, tree_{post.rank(), post.size()}, is_idle_{std::move(is_idle)} {
+  /// `sweep` lets go of unused actors, and returns whether it found any.
+  quiescence(messenger& post, std::function<bool()> is_idle, std::function<bool()> sweep)
+      : post_{post},
+        tree_{post.rank(), post.size()},
+        is_idle_{std::move(is_idle)},
+        sweep_{std::move(sweep)} {
     post_.on(frame_type::quiet_request, [this](int from, wire::reader& in) {
       requests_.push_back({from, in.get<purpose>(), in.get<std::uint64_t>(), waves_ + 1});
       pause_ = {};
@@ -32,7 +37,7 @@ class quiescence {
       lock.unlock();
       asked.mapped()();
     });
-    post_.on(frame_type::wave_down, [this](int, wire::reader&) { begin_wave(); });
+    post_.on(frame_type::wave_down, [this](int, wire::reader& in) { begin_wave(in.get<bool>()); });
     post_.on(frame_type::wave_up, [this](int, wire::reader& in) {
       total_.sent += in.get<std::uint64_t>();
       total_.received += in.get<std::uint64_t>();
@@ -69,8 +74,9 @@ class quiescence {
 
   bool step() {
     if (!in_wave_ && !requests_.empty() && clock::now() >= next_wave_)
-      begin_wave();
-    if (in_wave_ && replies_ == tree_.children.size() && is_idle_()) {
+      begin_wave(may_be_last());
+    const auto is_own_turn = [this] { return in_wave_ && replies_ == tree_.children.size(); };
+    if (is_own_turn() && is_idle_() && !(sweeping_ && sweep_())) {
       in_wave_ = false;
       total_.sent += post_.sent();
       total_.received += post_.received();
@@ -79,22 +85,33 @@ class quiescence {
       else
         post_.post(tree_.parent, frame_type::wave_up, total_.sent, total_.received);
     }
-    return in_wave_ || !requests_.empty();
+    return is_own_turn() || (!in_wave_ && !requests_.empty());
   }
 
-  void begin_wave() {
+  [[nodiscard]] purpose next_served() const {
+    return std::ranges::min(requests_, {}, &request::why).why;
+  }
+
+  /// Whether the next wave can answer an `end`.
+  [[nodiscard]] bool may_be_last() const {
+    return previous_ && previous_->sent == previous_->received && next_served() == purpose::end &&
+           std::ranges::min(requests_, {}, &request::first_wave).first_wave <= waves_;
+  }
+
+  void begin_wave(bool sweeping) {
+    sweeping_ = sweeping;
     ++waves_;
     in_wave_ = true;
     replies_ = 0;
     total_ = {};
     for (const int child : tree_.children)
-      post_.post(child, frame_type::wave_down);
+      post_.post(child, frame_type::wave_down, sweeping);
   }
 
   void end_wave() {
     const bool balanced = total_.sent == total_.received;
     if (std::exchange(previous_, total_) == total_ && balanced) {
-      const purpose served = std::ranges::min(requests_, {}, &request::why).why;
+      const purpose served = next_served();
       std::erase_if(requests_, [&](const request& waiting) {
         const bool due = waiting.why == served && waiting.first_wave < waves_;
         if (due)
@@ -112,12 +129,14 @@ class quiescence {
   messenger& post_;
   rank_tree tree_;
   std::function<bool()> is_idle_;
+  std::function<bool()> sweep_;
 
   std::mutex mutex_;  // Guards these two. The rest is only touched inside `progress`.
   std::map<std::uint64_t, std::function<void()>> callbacks_;
   std::uint64_t tokens_ = 0;
 
   bool in_wave_ = false;
+  bool sweeping_ = false;
   std::size_t replies_ = 0;
   counts total_;
 

@@ -10,7 +10,7 @@
 #include "cluster/caf/codecs.hpp"
 #include "cluster/launch/failure_detector.hpp"
 #include "cluster/services/service.hpp"
-#include "cluster/transport/transport.hpp"
+#include "cluster/transport/in_process_transport.hpp"
 
 namespace troupe::cluster {
 
@@ -19,6 +19,7 @@ namespace {
 std::string_view describe(collective call) {
   switch (call) {
     case collective::gather:
+    case collective::reduce:
       return "is in another collective call";
     case collective::quiesce:
       return "is waiting for quiescence";
@@ -37,14 +38,10 @@ local_rank& local_rank::of(const runtime& host) {
 
 std::unique_ptr<node> node::create(runtime& owner, std::optional<MPI_Comm> ranks,
                                    const runtime_options& options) {
+  if (!ranks)
+    return create(owner, std::move(make_in_process_transports({}).front()), options);
   add_builtin_codecs();
   runtime_options chosen = options;
-  if (!ranks) {
-    if (chosen.progress == progress_mode::automatic)
-      chosen.progress = progress_mode::background;
-    return std::unique_ptr<node>{
-        new node{owner, std::move(make_in_process_transports(1).front()), chosen}};
-  }
   if (*ranks == MPI_COMM_NULL)
     throw error{"a runtime cannot run on MPI_COMM_NULL"};
   chosen.progress = prepare_mpi(options.progress);
@@ -61,10 +58,25 @@ std::unique_ptr<node> node::create(runtime& owner, std::optional<MPI_Comm> ranks
   return started;
 }
 
+std::unique_ptr<node> node::create(runtime& owner, std::unique_ptr<transport> network,
+                                   const runtime_options& options) {
+  add_builtin_codecs();
+  runtime_options chosen = options;
+  if (chosen.progress == progress_mode::automatic)
+    chosen.progress = progress_mode::background;
+  return std::unique_ptr<node>{new node{owner, std::move(network), chosen}};
+}
+
+std::unique_ptr<runtime> node::create_runtime(std::unique_ptr<transport> network,
+                                              const runtime_options& options) {
+  return std::unique_ptr<runtime>{new runtime{std::move(network), options}};
+}
+
 node::node(runtime& owner, std::unique_ptr<transport> network, const runtime_options& options)
     : owner_{owner},
       options_{options},
       layout_{perform_handshake(*network, options, message_types())},
+      budget_{layout_.budgets[network->rank()]},
       post_{traced(std::move(network), &owner),
             {.wake =
                  [this] {
@@ -79,12 +91,17 @@ node::node(runtime& owner, std::unique_ptr<transport> network, const runtime_opt
               {std::bind_front(&node::fail, this),
                std::bind_front(&node::promise_to_poll, this, false)}},
       gatherer_{post_},
-      quiet_{post_, std::bind_front(&node::is_idle, this)},
+      quiet_{post_, std::bind_front(&node::is_idle, this),
+             [this] { return actors_->remote().sweep(); }},
       flow_{post_,
-            layout_.window_size,
+            layout_.mailbox_limit,
             {[this](std::uint64_t actor) { return actors_->threads().is_running(actor); },
-             std::bind_front(&node::warn, this)}} {
-  const unsigned threads = options.threads > 0 ? options.threads : layout_.budget.cores;
+             std::bind_front(&node::warn, this)},
+            [this](address target) {
+              proxy* const found = actors_->remote().proxies().find(target);
+              return found != nullptr ? &found->window() : nullptr;
+            }} {
+  const unsigned threads = options.threads > 0 ? options.threads : budget_.cores;
   workers_.emplace(threads);
   post_.on(frame_type::interrupt,
            [this](int, wire::reader& in) { interrupt(in.get<std::uint64_t>()); });
@@ -115,8 +132,8 @@ node::node(runtime& owner, std::unique_ptr<transport> network, const runtime_opt
   actors_ = std::make_unique<actor_host>(
       owner, scheduling, post_, flow_,
       bridge::hooks{std::bind_front(&node::fail, this), std::bind_front(&node::may_wait, this)});
-  actors_->handles().export_as(
-      service_id, caf::actor_cast<caf::strong_actor_ptr>(spawn_service(actors_->system())));
+  actors_->remote().exports().pin(
+      caf::actor_cast<caf::strong_actor_ptr>(spawn_service(actors_->system())), service_id);
 }
 
 void node::open() {
@@ -159,7 +176,8 @@ void node::leave() {
   }
   const auto in_call = in_collective_call();
   const auto polling = promise_to_poll(true);
-  gather(collective::leave);
+  actors_->remote().stop_sweeping();
+  meet(collective::leave);
   drain(true);
   left_ = true;
   output_.close();
@@ -227,14 +245,15 @@ bool node::may_wait() const {
 }
 
 bool node::is_idle() const {
-  return have_nothing_to_do(actors_->threads(), *workers_);
+  // A held message wakes its sender as it leaves, so this looks at those first.
+  return !flow_.is_congested() && have_nothing_to_do(actors_->threads(), *workers_);
 }
 
 core_state node::ask_core(std::size_t running) const {
   const std::uint64_t finished = workers_->finished();
-  if (running + (workers_->posted() - finished) >= layout_.budget.cores)
+  if (running + (workers_->posted() - finished) >= budget_.cores)
     return core_state::busy;
-  return layout_.budget.oversubscribed ? core_state::oversubscribed : core_state::free;
+  return budget_.oversubscribed ? core_state::oversubscribed : core_state::free;
 }
 
 bool node::wait(const std::function<bool()>& done, seconds timeout) {
@@ -281,10 +300,14 @@ void node::call_aside(const std::function<void()>& slow) {
 void node::interrupt(std::uint64_t phase) {
   {
     const std::lock_guard lock{mutex_};
-    last_interrupted_phase_ = std::max(last_interrupted_phase_, phase);
-    post_.pass_on_interrupt(last_interrupted_phase_);
-    interrupted_ = last_interrupted_phase_ >= phase_;
+    if (phase <= last_interrupted_phase_)
+      return;
+    last_interrupted_phase_ = phase;
+    post_.pass_on_interrupt(phase);
+    interrupted_ = phase >= phase_;
   }
+  for (const int neighbour : rank_tree{rank(), size()}.neighbours())
+    post_.post(neighbour, frame_type::interrupt, phase);
   notify();
 }
 
@@ -299,18 +322,16 @@ void node::fail(const failure& cause) {
   // Outside a blocking call it may be long before anyone can catch this.
   if (settling_ == 0)
     write(STDERR_FILENO, "troupe: " + cause.message + '\n');
-  for (int other = 0; other < size(); ++other)
-    if (other != rank())
-      post_.post(other, frame_type::interrupt, phase);
 }
 
-std::vector<gatherer::share> node::gather(collective call, const wire::packet& mine) {
+std::vector<gatherer::share> node::gather(collective call, const wire::packet& mine,
+                                          const gatherer::combiner& combine) {
   if (left_)
     throw error{"the runtime has stopped, because MPI was finalized"};
   const auto in_call = in_collective_call();
   for (;;) {
     const completion<std::vector<gatherer::share>> gathered{*this};
-    gatherer_.start(call, mine, gathered);
+    gatherer_.start(call, mine, combine, gathered);
     wait([&] { return gathered.ready(); });
     std::vector<gatherer::share> shares = std::move(gathered.result());
     const auto [least, greatest] = std::ranges::minmax_element(shares, {}, &gatherer::share::call);
@@ -319,6 +340,17 @@ std::vector<gatherer::share> node::gather(collective call, const wire::packet& m
     if (call < greatest->call)
       base::fail("rank {} {}", greatest->rank, describe(greatest->call));
   }
+}
+
+wire::packet node::reduce(const wire::packet& mine, const gatherer::combiner& combine) {
+  const std::vector<gatherer::share> shares = gather(collective::reduce, mine, combine);
+  if (shares.size() > 1)
+    base::fail("rank {} {}", shares.back().rank, describe(collective::reduce));
+  return shares.front().data;
+}
+
+void node::meet(collective call) {
+  gather(call, {}, [](const wire::packet& nothing, const wire::packet&) { return nothing; });
 }
 
 void node::drain(bool leaving) {
@@ -331,7 +363,7 @@ void node::drain(bool leaving) {
       warn(fmt::format("actors were still busy after {} s; their messages may be lost",
                        options_.drain_timeout.count()));
   }
-  gather(collective::gather);
+  meet(collective::reduce);
 }
 
 void node::settle(collective call, const std::function<void()>& work) {
@@ -355,7 +387,7 @@ void node::settle(collective call, const std::function<void()>& work) {
   }
   std::optional<failure> left_early;
   try {
-    gather(call);
+    meet(call);
     drain(false);
   } catch (const error&) {
     left_early = failure::current();
@@ -366,7 +398,6 @@ void node::settle(collective call, const std::function<void()>& work) {
   const std::optional<failure> mine = std::exchange(failure_, std::nullopt);
   interrupted_ = last_interrupted_phase_ >= ++phase_;
   lock.unlock();
-  actors_->handles().forget_exited();
   if (const std::optional<failure> chosen = conclude(call, phase, mine))
     chosen->raise();
 }

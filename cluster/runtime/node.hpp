@@ -28,6 +28,12 @@ class node final : public local_rank {
   static std::unique_ptr<node> create(runtime& owner, std::optional<MPI_Comm> ranks,
                                       const runtime_options& options);
 
+  /// A runtime on a network that does not use MPI.
+  static std::unique_ptr<node> create(runtime& owner, std::unique_ptr<transport> network,
+                                      const runtime_options& options);
+  static std::unique_ptr<runtime> create_runtime(std::unique_ptr<transport> network,
+                                                 const runtime_options& options);
+
   /// Starts to take messages. Their handlers use the runtime, so it must own the node by now.
   void open();
 
@@ -58,6 +64,9 @@ class node final : public local_rank {
   void warn(const std::string& line) override;
   [[nodiscard]] const std::atomic<bool>& interrupted() const override { return interrupted_; }
   [[nodiscard]] std::uint64_t current_run() const override { return current_run_; }
+  [[nodiscard]] std::uint64_t next_collective() const override {
+    return gatherer_.rounds_started();
+  }
   [[nodiscard]] bool is_idle() const override;
   [[nodiscard]] activity activity_so_far() const override;
   [[nodiscard]] seconds stall_timeout() const override { return layout_.stall_timeout; }
@@ -68,13 +77,19 @@ class node final : public local_rank {
   void run(const std::function<void(caf::blocking_actor*)>& body);
 
   /// Collective. Throws if another rank is in a different collective call.
-  std::vector<gatherer::share> gather(collective call, const wire::packet& mine = {});
+  std::vector<gatherer::share> gather(collective call, const wire::packet& mine,
+                                      const gatherer::combiner& combine = {});
 
   /// Collective. The failure that all ranks report, if any of them has one.
   std::optional<failure> choose_failure(const std::optional<failure>& mine);
 
  private:
   node(runtime& owner, std::unique_ptr<transport> network, const runtime_options& options);
+
+  wire::packet reduce(const wire::packet& mine, const gatherer::combiner& combine) override;
+
+  /// Collective. Returns when all ranks have come to this call.
+  void meet(collective call);
 
   [[nodiscard]] bool moves_messages() const;
   [[nodiscard]] bool may_wait() const;
@@ -101,6 +116,7 @@ class node final : public local_rank {
   std::thread::id creator_ = std::this_thread::get_id();
   int exceptions_at_start_ = std::uncaught_exceptions();
   cluster_layout layout_;
+  base::core_budget budget_;
   messenger post_;
   output_relay output_;
   gatherer gatherer_;

@@ -3,7 +3,6 @@
 
 #include <caf/send.hpp>
 #include <cereal/types/set.hpp>
-#include <cereal/types/tuple.hpp>
 #include <fmt/format.h>
 #include <unistd.h>
 
@@ -14,10 +13,34 @@ namespace troupe::cluster {
 
 namespace {
 
-/// Bad input is the likelier root cause.
-bool outranks(const std::optional<failure>& one, const std::optional<failure>& other) {
-  return one && (!other || one->status > other->status);
-}
+/// A rank's failure, if it has one.
+struct candidate {
+  std::optional<failure> cause;
+  int rank = 0;
+
+  /// Bad input is the likelier root cause. Otherwise the lowest rank's stands.
+  void keep_likelier(candidate& other) {
+    if (other.cause &&
+        (!cause || std::pair{other.cause->status, rank} > std::pair{cause->status, other.rank}))
+      *this = std::move(other);
+  }
+
+  void serialize(auto& archive) { archive(cause, rank); }
+};
+
+struct end_of_run {
+  candidate failed;
+  group_roster::summary groups;
+  activity total;
+
+  void add(end_of_run& other) {
+    failed.keep_likelier(other.failed);
+    groups.add(other.groups);
+    total.add(other.total);
+  }
+
+  void serialize(auto& archive) { archive(failed, groups, total); }
+};
 
 void send_to_service(const runtime& host, leftovers old) {
   caf::anon_send(caf::actor_cast<caf::actor>(service_of(host, host.rank())), std::move(old));
@@ -26,26 +49,19 @@ void send_to_service(const runtime& host, leftovers old) {
 }  // namespace
 
 std::optional<failure> node::choose_failure(const std::optional<failure>& mine) {
-  std::vector<std::optional<failure>> all = owner_.all_gather(mine);
-  const auto first = std::ranges::min_element(all, outranks);
-  std::optional<failure> chosen = std::move(*first);
-  if (chosen && first != all.begin())
-    chosen->message += fmt::format(" (on rank {})", first - all.begin());
+  auto [chosen, where] =
+      all_reduce(candidate{mine, rank()}, std::mem_fn(&candidate::keep_likelier));
+  if (chosen && where != 0)
+    chosen->message += fmt::format(" (on rank {})", where);
   return chosen;
 }
 
 std::optional<failure> node::conclude(collective call, std::uint64_t run,
                                       const std::optional<failure>& mine) {
-  std::optional<failure> chosen;
-  group_roster::summary groups;
-  activity total;
-  for (const auto& [theirs, members, doing] :
-       owner_.all_gather(std::tuple{mine, groups_.summarize(), activity_so_far()})) {
-    if (outranks(theirs, chosen))
-      chosen = theirs;
-    groups.add(members);
-    total.add(doing);
-  }
+  auto [failed, groups, total] =
+      all_reduce(end_of_run{{mine, rank()}, groups_.summarize(), activity_so_far()},
+                 std::mem_fn(&end_of_run::add));
+  std::optional<failure> chosen = std::move(failed.cause);
 
   std::vector<member_status> members;
   if (groups.any_waits || (chosen && groups.any_member)) {
@@ -79,7 +95,7 @@ void node::remove_failed_run(std::uint64_t run, const std::vector<member_status>
     old.kept.insert(group.name);
   send_to_service(owner_, std::move(old));
   wait([&] { return removed.ready(); }, options_.drain_timeout);
-  gather(collective::gather);  // No rank starts its next run before that is done everywhere.
+  meet(collective::reduce);  // No rank starts its next run before that is done everywhere.
 }
 
 /// Bad input names no rank, but for a file that only some can see, that is the cause.

@@ -21,6 +21,11 @@ runtime::runtime(MPI_Comm ranks, const runtime_options& options)
   node_->open();
 }
 
+runtime::runtime(std::unique_ptr<cluster::transport> network, const runtime_options& options)
+    : node_{cluster::node::create(*this, std::move(network), options)} {
+  node_->open();
+}
+
 runtime::~runtime() {
   // Actors may use the runtime until they have stopped.
   if (!node_->stop())
@@ -61,7 +66,8 @@ void runtime::quiesce() {
 
 void runtime::gather(const std::function<void(wire::writer&)>& write,
                      const std::function<void(wire::reader&)>& read) {
-  wire::writer out{&node_->actors().handles()};
+  wire::handle_table handles{node_->actors().remote(), size()};
+  wire::writer out{&handles};
   write(out);
   for (const auto& share : node_->gather(collective::gather, out.take())) {
     wire::reader in{share.data.body, share.data.attachments, out.handles()};

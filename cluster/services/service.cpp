@@ -241,7 +241,7 @@ caf::actor cluster::spawn_service(caf::actor_system& system) {
 }
 
 caf::strong_actor_ptr cluster::service_of(const runtime& host, int rank) {
-  return actor_host::of(host.system()).handles().actor_at({service_id, rank});
+  return actor_host::of(host.system()).remote().read_reference({service_id, rank});
 }
 
 caf::strong_actor_ptr cluster::home_of_member(const runtime& host, std::uint64_t index) {
@@ -281,11 +281,16 @@ detail::service_call detail::spawning(const spawn_order& order, std::string inte
 
 void detail::await(caf::scheduled_actor* self, const service_call& call,
                    std::function<void(caf::strong_actor_ptr)> then) {
-  cluster::ask(self, cluster::service_of(runtime::of(self->system()), call.rank), call.request,
-               {[then = std::move(then)](caf::strong_actor_ptr& found) { then(std::move(found)); },
-                [](cluster::cancelled_atom) {},
-                [call](const caf::error& problem) { throw error{explain(call, problem)}; }},
-               call.timeout);
+  const caf::strong_actor_ptr home = cluster::service_of(runtime::of(self->system()), call.rank);
+  caf::behavior on_answer{
+      [then = std::move(then)](caf::strong_actor_ptr& found) { then(std::move(found)); },
+      [](cluster::cancelled_atom) {},
+      [call](const caf::error& problem) { throw error{explain(call, problem)}; }};
+  // Only a lookup has a timeout, and only a lookup is not answered at once.
+  if (call.timeout)
+    cluster::ask(self, home, call.request, std::move(on_answer), call.timeout);
+  else
+    cluster::ask_in_order(self, home, call.request, std::move(on_answer));
 }
 
 caf::strong_actor_ptr detail::await(runtime& host, const service_call& call) {

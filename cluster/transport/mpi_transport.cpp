@@ -2,6 +2,7 @@
 #include <deque>
 #include <map>
 #include <thread>
+#include <utility>
 
 #include "cluster/transport/transport.hpp"
 
@@ -16,7 +17,7 @@ constexpr std::size_t largest_transfer = std::size_t{4} << 20;
 constexpr std::size_t send_window = 4 * largest_transfer;
 static_assert((most_attachments + 1) * sizeof(std::uint64_t) <= slot_size);
 
-enum tag : int { whole_packet, manifest };
+enum tag : int { whole_packet, manifest, piece_tag, greeting_tag };
 
 int ask(int (*query)(MPI_Comm, int*), MPI_Comm ranks) {
   int answer = 0;
@@ -30,9 +31,7 @@ int ask(int (*query)(MPI_Comm, int*), MPI_Comm ranks) {
 class mpi_transport final : public transport {
  public:
   explicit mpi_transport(MPI_Comm ranks)
-      : transport{ask(MPI_Comm_rank, ranks), ask(MPI_Comm_size, ranks)},
-        sent_(size()),
-        under_way_(size()) {
+      : transport{ask(MPI_Comm_rank, ranks), ask(MPI_Comm_size, ranks)}, under_way_(size()) {
     for (MPI_Comm* copy : {&heads_, &parts_}) {
       MPI_Comm_dup(ranks, copy);
       MPI_Comm_set_errhandler(*copy, MPI_ERRORS_ARE_FATAL);
@@ -45,7 +44,7 @@ class mpi_transport final : public transport {
   }
 
   void send(int to, wire::packet packet) override {
-    ++sent_[to];
+    ++sent_;
     if (packet.attachments.empty() && packet.body.size() <= slot_size)
       return start_send(packet.body, to, whole_packet, heads_);
     std::vector<buffer>& parts = packet.attachments;
@@ -69,34 +68,42 @@ class mpi_transport final : public transport {
     return sends_.empty() && arriving_.empty() ? traffic::idle : traffic::transferring;
   }
 
-  std::vector<buffer> exchange(const buffer& mine) override {
-    const int count = static_cast<int>(mine.size());
-    std::vector<int> counts(size());
+  void send_greeting(int to, const buffer& bytes) override {
     MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Iallgather(&count, 1, MPI_INT, counts.data(), 1, MPI_INT, parts_, &request);
+    MPI_Isend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, to, greeting_tag, parts_,
+              &request);
     wait_until([&] { return is_complete(request); });
-    std::vector<int> offsets{0};
-    for (const int each : counts)
-      offsets.push_back(offsets.back() + each);
-    buffer joined{static_cast<std::size_t>(offsets.back())};
-    MPI_Iallgatherv(mine.data(), count, MPI_BYTE, joined.data(), counts.data(), offsets.data(),
-                    MPI_BYTE, parts_, &request);
+  }
+
+  buffer receive_greeting(int from) override {
+    MPI_Status status;
+    wait_until([&] {
+      int arrived = 0;
+      MPI_Iprobe(from, greeting_tag, parts_, &arrived, &status);
+      return arrived != 0;
+    });
+    int count = 0;
+    MPI_Get_count(&status, MPI_BYTE, &count);
+    buffer bytes{static_cast<std::size_t>(count)};
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Irecv(bytes.data(), count, MPI_BYTE, from, greeting_tag, parts_, &request);
     wait_until([&] { return is_complete(request); });
-    std::vector<buffer> all(size());
-    for (int from = 0; from < size(); ++from)
-      all[from] = joined.slice(offsets[from], counts[from]);
-    return all;
+    return bytes;
   }
 
   void close(const std::function<void()>& meanwhile) override {
-    std::uint64_t expected = 0;
-    MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Ireduce_scatter_block(sent_.data(), &expected, 1, MPI_UINT64_T, MPI_SUM, parts_, &request);
-    wait_until([&] {
+    const auto drain = [&] {
       meanwhile();
-      const traffic found = poll([](auto&&...) {});
-      return is_complete(request) && received_ == expected && found == traffic::idle;
-    });
+      return poll([](auto&&...) {}) == traffic::idle;
+    };
+    // No rank sends any more, so the packets in flight can only become fewer.
+    for (std::uint64_t in_flight = 1; in_flight != 0;) {
+      wait_until(drain);
+      const std::uint64_t own = sent_ - received_;
+      MPI_Request request = MPI_REQUEST_NULL;
+      MPI_Iallreduce(&own, &in_flight, 1, MPI_UINT64_T, MPI_SUM, parts_, &request);
+      wait_until([&] { return drain() && is_complete(request); });
+    }
     for (slot& s : slots_) {
       MPI_Cancel(&s.request);
       MPI_Wait(&s.request, MPI_STATUS_IGNORE);
@@ -153,7 +160,7 @@ class mpi_transport final : public transport {
       return;
     std::deque<buffer>& pieces = found->second;
     for (; !pieces.empty() && under_way_[to] < send_window; pieces.pop_front())
-      start_send(pieces.front(), to, 0, parts_);
+      start_send(pieces.front(), to, piece_tag, parts_);
     if (pieces.empty())
       held_back_.erase(found);
   }
@@ -180,6 +187,8 @@ class mpi_transport final : public transport {
 
   /// MPI fills the receives in the order they were posted, so only the oldest needs a test.
   bool receive_head(const receiver& deliver) {
+    if (used_slot_ != nullptr)
+      MPI_Start(std::exchange(used_slot_, nullptr));
     slot& next = slots_[received_ % slot_count];
     MPI_Status status;
     if (!is_complete(next.request, &status))
@@ -195,7 +204,7 @@ class mpi_transport final : public transport {
     else
       deliver(from, bytes, {});
     ++received_;
-    MPI_Start(&next.request);
+    used_slot_ = &next.request;
     return true;
   }
 
@@ -205,7 +214,7 @@ class mpi_transport final : public transport {
       buffer& part = next.parts.emplace_back(sizes.get<std::uint64_t>());
       for (std::size_t at = 0; at < part.size(); at += largest_transfer)
         MPI_Irecv(part.data() + at, static_cast<int>(std::min(largest_transfer, part.size() - at)),
-                  MPI_BYTE, from, 0, parts_, &next.requests.emplace_back());
+                  MPI_BYTE, from, piece_tag, parts_, &next.requests.emplace_back());
     }
   }
 
@@ -235,10 +244,11 @@ class mpi_transport final : public transport {
   std::vector<MPI_Request> sends_;
   std::vector<departure> sending_;  // Keeps the memory of each request in `sends_` alive.
   std::vector<int> indices_;
-  std::vector<std::uint64_t> sent_;
   std::vector<std::size_t> under_way_;  // For each rank, the used part of its window.
   std::map<int, std::deque<buffer>> held_back_;
+  std::uint64_t sent_ = 0;
   std::uint64_t received_ = 0;
+  MPI_Request* used_slot_ = nullptr;  // Its receive is posted again once its actor has run.
 };
 
 }  // namespace

@@ -5,12 +5,6 @@ namespace troupe::cluster {
 
 namespace {
 
-std::size_t size_of(std::size_t body, std::span<const buffer> attachments) {
-  for (const buffer& each : attachments)
-    body += each.size();
-  return body;
-}
-
 class traced_transport final : public transport {
  public:
   traced_transport(std::unique_ptr<transport> network, const void* source)
@@ -35,7 +29,9 @@ class traced_transport final : public transport {
         });
   }
 
-  std::vector<buffer> exchange(const buffer& mine) override { return network_->exchange(mine); }
+  void on_arrival(const std::function<void()>& wake) override { network_->on_arrival(wake); }
+  void send_greeting(int to, const buffer& bytes) override { network_->send_greeting(to, bytes); }
+  buffer receive_greeting(int from) override { return network_->receive_greeting(from); }
   void close(const std::function<void()>& meanwhile) override { network_->close(meanwhile); }
 
  private:

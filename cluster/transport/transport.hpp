@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <span>
@@ -13,9 +14,16 @@ namespace troupe::cluster {
 
 inline constexpr std::size_t most_attachments = 4096;
 
+/// The bytes of a packet.
+inline std::size_t size_of(std::size_t body, std::span<const buffer> attachments) {
+  for (const buffer& each : attachments)
+    body += each.size();
+  return body;
+}
+
 /// What a poll found, from least to most urgent.
 enum class traffic {
-  silent,        ///< Nothing can arrive until this rank sends something.
+  silent,        ///< Nothing arrived, and whatever does will wake this rank.
   idle,          ///< Nothing arrived.
   transferring,  ///< A transfer is under way and needs more polls.
   moved,
@@ -42,8 +50,12 @@ class transport {
   /// Does not block.
   virtual traffic poll(const receiver& deliver) = 0;
 
-  /// Collective. Every rank's bytes, for the handshake.
-  virtual std::vector<buffer> exchange(const buffer& mine) = 0;
+  /// A transport that can tell when a packet arrives calls `wake` then, until it is closed.
+  virtual void on_arrival(const std::function<void()>& /*wake*/) {}
+
+  /// For the handshake. These bytes do not mix with packets, and both calls may block.
+  virtual void send_greeting(int to, const buffer& bytes) = 0;
+  virtual buffer receive_greeting(int from) = 0;
 
   /// Collective. Completes all transfers, drops what arrives, and frees the network's resources.
   /// It calls `meanwhile` again and again while it waits.
@@ -54,11 +66,30 @@ class transport {
   int size_;
 };
 
+/// One rank's place in the tree, rooted at rank 0, that control traffic follows.
+struct rank_tree {
+  static constexpr int fan_out = 8;
+
+  rank_tree(int rank, int size) : is_root{rank == 0}, parent{(rank - 1) / fan_out} {
+    for (int child = rank * fan_out + 1; child < std::min(size, (rank + 1) * fan_out + 1); ++child)
+      children.push_back(child);
+  }
+
+  /// If each rank passes news on to these when it first hears it, all ranks hear it.
+  [[nodiscard]] std::vector<int> neighbours() const {
+    std::vector<int> all = children;
+    if (!is_root)
+      all.push_back(parent);
+    return all;
+  }
+
+  bool is_root;
+  int parent;
+  std::vector<int> children;
+};
+
 /// Collective. Duplicates the communicator. An MPI error ends the job.
 std::unique_ptr<transport> make_mpi_transport(MPI_Comm ranks);
-
-/// Ranks that live in one process. A run without a launcher has one of them.
-std::vector<std::unique_ptr<transport>> make_in_process_transports(int ranks);
 
 /// The same network, which also counts its packets for any recording of `source`.
 std::unique_ptr<transport> traced(std::unique_ptr<transport> network, const void* source);

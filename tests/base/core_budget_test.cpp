@@ -17,26 +17,26 @@ std::vector<int> cores(int first, int count) {
 
 TEST(core_budget, uses_what_the_batch_system_gave) {
   const std::vector<core_claim> ranks{{"a", cores(20, 15)}};
-  EXPECT_EQ(share_cores(ranks, 0).cores, 15);
+  EXPECT_EQ(share_cores(ranks)[0].cores, 15);
 }
 
 TEST(core_budget, splits_shared_cores_within_a_node_only) {
   const core_claim a{"a", cores(0, 6)};
   const std::vector<core_claim> ranks{a, a, a, {"b", cores(0, 6)}};
-  EXPECT_EQ(share_cores(ranks, 0).cores, 2);
-  EXPECT_FALSE(share_cores(ranks, 0).oversubscribed);
-  EXPECT_EQ(share_cores(ranks, 3).cores, 6);
+  EXPECT_EQ(share_cores(ranks)[0].cores, 2);
+  EXPECT_FALSE(share_cores(ranks)[0].oversubscribed);
+  EXPECT_EQ(share_cores(ranks)[3].cores, 6);
 }
 
 TEST(core_budget, notices_more_ranks_than_cores) {
   const std::vector<core_claim> ranks(3, {"a", cores(0, 2)});
-  EXPECT_EQ(share_cores(ranks, 1).cores, 1);
-  EXPECT_TRUE(share_cores(ranks, 1).oversubscribed);
+  EXPECT_EQ(share_cores(ranks)[1].cores, 1);
+  EXPECT_TRUE(share_cores(ranks)[1].oversubscribed);
 }
 
 TEST(core_budget, splits_a_quota_among_its_ranks) {
   const std::vector<core_claim> ranks(2, {"a", cores(0, 64), {}, 6.0, "/job"});
-  EXPECT_EQ(share_cores(ranks, 0).cores, 3);
+  EXPECT_EQ(share_cores(ranks)[0].cores, 3);
 }
 
 TEST(core_budget, reads_the_tightest_quota_of_both_cgroup_versions) {

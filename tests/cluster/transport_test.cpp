@@ -6,6 +6,7 @@
 
 #include "cluster/protocol/gatherer.hpp"
 #include "cluster/protocol/quiescence.hpp"
+#include "cluster/transport/in_process_transport.hpp"
 
 namespace troupe::cluster {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 /// Ranks in one process, whose polls the test makes one at a time.
 struct network {
   explicit network(int size) {
-    for (auto& each : make_in_process_transports(size))
+    for (auto& each : make_in_process_transports({size}))
       ranks.emplace_back(
           std::move(each),
           messenger::hooks{[] {}, [this](const failure& f) { failures.push_back(f); }});
@@ -51,7 +52,7 @@ TEST(wire_format, a_large_buffer_is_not_copied) {
 }
 
 TEST(messenger, packs_small_frames_into_few_packets) {
-  auto ends = make_in_process_transports(2);
+  auto ends = make_in_process_transports({2});
   messenger sender{std::move(ends[0]), {[] {}, {}}};
   for (int i = 0; i < 10'000; ++i)
     sender.post(1, frame_type::message, i);
@@ -82,7 +83,7 @@ TEST(messenger, keeps_each_threads_frames_in_order) {
 }
 
 TEST(messenger, reports_a_damaged_packet_and_goes_on) {
-  auto ends = make_in_process_transports(2);
+  auto ends = make_in_process_transports({2});
   std::vector<std::string> reports;
   messenger receiver{std::move(ends[1]),
                      {[] {}, [&](const failure& f) { reports.push_back(f.message); }}};
@@ -105,7 +106,7 @@ RC_GTEST_PROP(gatherer, gives_every_rank_all_shares_in_any_schedule, (std::uint3
   for (std::mt19937 random{seed}; finished < size;) {
     const int rank = static_cast<int>(random() % size);
     if (!started[rank])
-      all[rank].start(collective::gather, {buffer{static_cast<std::size_t>(rank)}, {}},
+      all[rank].start(collective::gather, {buffer{static_cast<std::size_t>(rank)}, {}}, {},
                       [&](const std::vector<gatherer::share>& shares) {
                         EXPECT_EQ(shares.size(), size);
                         for (std::size_t i = 0; i < shares.size(); ++i)
@@ -128,7 +129,8 @@ RC_GTEST_PROP(quiescence, is_never_declared_while_work_remains, (std::uint32_t s
   int budget = 200;
   std::deque<quiescence> detectors;
   for (int rank = 0; rank < size; ++rank) {
-    detectors.emplace_back(net.ranks[rank], [&, rank] { return queued[rank] == 0; });
+    detectors.emplace_back(
+        net.ranks[rank], [&, rank] { return queued[rank] == 0; }, [] { return false; });
     net.ranks[rank].on(frame_type::message, [&, rank](int, wire::reader&) { ++queued[rank]; });
   }
   std::optional<int> left_when_declared;

@@ -29,20 +29,13 @@ COUNT(MPI_Comm_set_errhandler, (MPI_Comm a, MPI_Errhandler b), (a, b))
 COUNT(MPI_Comm_size, (MPI_Comm a, int* b), (a, b))
 COUNT(MPI_Finalize, (), ())
 COUNT(MPI_Get_count, (const MPI_Status* a, MPI_Datatype b, int* c), (a, b, c))
-COUNT(MPI_Iallgather,
-      (const void* a, int b, MPI_Datatype c, void* d, int e, MPI_Datatype f, MPI_Comm g,
-       MPI_Request* h),
-      (a, b, c, d, e, f, g, h))
-COUNT(MPI_Iallgatherv,
-      (const void* a, int b, MPI_Datatype c, void* d, const int* e, const int* f, MPI_Datatype g,
-       MPI_Comm h, MPI_Request* i),
-      (a, b, c, d, e, f, g, h, i))
+COUNT(MPI_Iallreduce,
+      (const void* a, void* b, int c, MPI_Datatype d, MPI_Op e, MPI_Comm f, MPI_Request* g),
+      (a, b, c, d, e, f, g))
 COUNT(MPI_Init_thread, (int* a, char*** b, int c, int* d), (a, b, c, d))
+COUNT(MPI_Iprobe, (int a, int b, MPI_Comm c, int* d, MPI_Status* e), (a, b, c, d, e))
 COUNT(MPI_Irecv,
       (void* a, int b, MPI_Datatype c, int d, int e, MPI_Comm f, MPI_Request* g),
-      (a, b, c, d, e, f, g))
-COUNT(MPI_Ireduce_scatter_block,
-      (const void* a, void* b, int c, MPI_Datatype d, MPI_Op e, MPI_Comm f, MPI_Request* g),
       (a, b, c, d, e, f, g))
 COUNT(MPI_Isend,
       (const void* a, int b, MPI_Datatype c, int d, int e, MPI_Comm f, MPI_Request* g),

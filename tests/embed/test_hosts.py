@@ -74,6 +74,9 @@ def test_one_process_can_hold_two_runtimes(probe):
 @pytest.mark.parametrize(
     ("level", "ranks", "callers"),
     [
+        ("single", 1, "main thread only"),
+        ("single", 2, "main thread only"),
+        ("single", 3, "main thread only"),
         ("funneled", 1, "main thread only"),
         ("funneled", 2, "main thread only"),
         ("funneled", 3, "main thread only"),
@@ -111,7 +114,8 @@ def test_actors_work_beside_the_hosts_collectives_and_wildcard_receives(probe, r
 @pytest.mark.parametrize(
     ("level", "mode", "cause"),
     [
-        ("single", "plain", "MPI_THREAD_SINGLE; call MPI_Init_thread with MPI_THREAD_FUNNELED"),
+        ("single", "in_background", "background progress needs MPI_THREAD_MULTIPLE"),
+        ("single", "on_another_thread", "thread that started MPI"),
         ("funneled", "in_background", "background progress needs MPI_THREAD_MULTIPLE"),
         ("serialized", "in_background", "background progress needs MPI_THREAD_MULTIPLE"),
         ("multiple", "finalize_before", "cannot start after MPI_Finalize"),

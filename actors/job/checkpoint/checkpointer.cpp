@@ -18,7 +18,7 @@ checkpointer::checkpointer(run_state& run) : run_{run} {
     if (run.host.rank() == 0)
       found = claim_folder();
   });
-  found = run.host.all_gather(found).front();
+  found = cluster::local_rank::of(run.host).broadcast(found);
   if (!found)
     return;
   serial_ = found->serial;
@@ -54,8 +54,7 @@ bool checkpointer::take(const local_actors& actors, bool stopping) {
       caf::anon_send(actor, order);
   };
   await(actors, [&](std::size_t index) { caf::anon_send(actors.at(index), rest_order::pause); });
-  const std::vector<int> closing = gather_or_fail(run_.host, run_.closing ? 1 : 0);
-  if (std::ranges::count(closing, 1) > 0) {
+  if (reduce_or_fail(run_.host, run_.closing.load(), [](bool& any, bool other) { any |= other; })) {
     tell_all(rest_order::go_on);
     return false;
   }
@@ -94,7 +93,14 @@ manifest checkpointer::save(const local_actors& actors) {
   } catch (const std::exception&) {
     run_.host.fail(failure::current());
   }
-  for (auto& theirs : gather_or_fail(run_.host, mine)) {
+  using saved = std::vector<decltype(mine)>;
+  const auto append = [](saved& into, saved& other) {
+    std::ranges::move(other, std::back_inserter(into));
+  };
+  std::erase_if(mine, [](const auto& part) { return part.second.empty(); });
+  for (const planned_actor& planned : run_.plan)
+    next.actors[planned.name];
+  for (auto& theirs : reduce_or_fail(run_.host, saved(mine.empty() ? 0 : 1, mine), append)) {
     for (auto& [name, sections] : theirs) {
       next.actors[name].merge(sections);
       if (!sections.empty())

@@ -7,6 +7,7 @@
 #include "actors/job/report/page.hpp"
 #include "actors/job/report/text.hpp"
 #include "actors/job/report/timeline.hpp"
+#include "cluster/protocol/local_rank.hpp"
 
 namespace troupe::report {
 
@@ -48,7 +49,7 @@ observer::moment observer::compare_clocks() {
   std::vector<nanoseconds> first;
   for (int round = 0; round < clock_rounds; ++round) {
     own.push_back(trace::now());
-    first.push_back(host_.all_gather(own.back()).front());
+    first.push_back(cluster::local_rank::of(host_).broadcast(own.back()));
   }
   return {first.back() + clock_lead(own, first), first.back()};
 }

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <vector>
+#include <map>
+#include <set>
 
 #include <troupe/runtime.hpp>
 
@@ -9,28 +10,37 @@
 
 namespace troupe::jobs {
 
-/// Collective. Like `all_gather`, but if the job has failed on any rank, all throw. By then each
-/// knows of that failure, so this exception is not taken for its cause.
-template <class T>
-std::vector<T> gather_or_fail(runtime& host, const T& mine) {
+/// Collective. Like `local_rank::all_reduce`, but if the job has failed on any rank, all throw. By
+/// then each knows of that failure, so this exception is not taken for its cause.
+template <class T, class Merge>
+T reduce_or_fail(runtime& host, const T& mine, Merge merge) {
   cluster::local_rank& here = cluster::local_rank::of(host);
-  std::vector<T> all;
-  for (auto& [failed, theirs] : host.all_gather(std::pair{here.interrupted().load(), mine})) {
-    if (failed) {
-      here.wait([&] { return here.interrupted().load(); });
-      throw error{"the job has failed"};
-    }
-    all.push_back(std::move(theirs));
+  auto [failed, all] =
+      here.all_reduce(std::pair{here.interrupted().load(), mine}, [&](auto& into, auto& other) {
+        into.first |= other.first;
+        merge(into.second, other.second);
+      });
+  if (failed) {
+    here.wait([&] { return here.interrupted().load(); });
+    throw error{"the job has failed"};
   }
-  return all;
+  return std::move(all);
 }
 
 /// Collective. Each rank builds the job for itself, and ranks with different jobs would hang.
 inline void require_one_job(runtime& host, const std::string& description) {
-  const std::vector<std::size_t> all = host.all_gather(std::hash<std::string>{}(description));
-  const auto odd = std::ranges::find_if(all, [&](std::size_t each) { return each != all[0]; });
-  if (odd != all.end()) {
-    throw input_error{"ranks 0 and " + std::to_string(odd - all.begin()) +
+  using lowest_ranks = std::map<std::size_t, int>;  // By the hash of their job.
+  const lowest_ranks jobs = cluster::local_rank::of(host).all_reduce(
+      lowest_ranks{{std::hash<std::string>{}(description), host.rank()}},
+      [](lowest_ranks& into, const lowest_ranks& other) {
+        for (const auto& [job, rank] : other)
+          into[job] = into.contains(job) ? std::min(into[job], rank) : rank;
+      });
+  std::set<int> ranks;
+  for (const auto& [job, rank] : jobs)
+    ranks.insert(rank);
+  if (ranks.size() > 1) {
+    throw input_error{"ranks 0 and " + std::to_string(*std::next(ranks.begin())) +
                       " have different jobs; give all the same settings"};
   }
 }

@@ -46,6 +46,16 @@ void coordinator::watch(const checkpointer::local_actors& actors) {
   }
 }
 
+void coordinator::rank_status::add(rank_status& other) {
+  done &= other.done;
+  checkpoint_due |= other.checkpoint_due;
+  out_of_time |= other.out_of_time;
+  asked_to_stop |= other.asked_to_stop;
+  if (pending_failure.empty())
+    pending_failure = other.pending_failure;
+  holding_up.merge(other.holding_up);
+}
+
 coordinator::rank_status coordinator::local_status() const {
   const job_options& options = run_.options;
   const clock::time_point now = clock::now();
@@ -94,18 +104,11 @@ void coordinator::send_ticks() const {
 coordinator::rank_status coordinator::exchange_status(deadlock_detector& stuck) {
   const rank_status mine = local_status();
   last_holding_up_ = mine.holding_up;
-  rank_status all{.done = true};
-  std::vector<deadlock_detector::reading> readings;
-  for (const auto& [each, reading] : gather_or_fail(run_.host, std::pair{mine, stuck.read()})) {
-    readings.push_back(reading);
-    all.done &= each.done;
-    all.checkpoint_due |= each.checkpoint_due;
-    all.out_of_time |= each.out_of_time;
-    all.asked_to_stop |= each.asked_to_stop;
-    if (all.pending_failure.empty())
-      all.pending_failure = each.pending_failure;
-    all.holding_up.insert(each.holding_up.begin(), each.holding_up.end());
-  }
+  const auto [all, readings] =
+      reduce_or_fail(run_.host, std::pair{mine, stuck.read()}, [](auto& into, auto& other) {
+        into.first.add(other.first);
+        into.second.add(other.second);
+      });
   if (!all.done && all.pending_failure.empty())
     stuck.judge(readings);
   return all;

@@ -34,6 +34,8 @@ class coordinator {
     std::string pending_failure{};
     std::set<std::size_t> holding_up{};
 
+    void add(rank_status& other);
+
     [[nodiscard]] bool stopping() const {
       return out_of_time || asked_to_stop || !pending_failure.empty();
     }

@@ -29,16 +29,14 @@ deadlock_detector::reading deadlock_detector::read() {
   return {activity, std::min(step, longest_step).count()};
 }
 
-void deadlock_detector::judge(const std::vector<reading>& all) {
-  cluster::activity total;
-  for (const reading& each : all)
-    total.add(each.activity);
+void deadlock_detector::judge(const reading& all) {
+  const cluster::activity& total = all.activity;
   const bool unchanged = std::exchange(last_total_, total) == total;
   const bool overlooked = std::exchange(overlooking_, false);
   if (!total.is_still() || !(unchanged || overlooked))
     still_seconds_ = 0;
   else if (unchanged)
-    still_seconds_ += all.front().seconds;
+    still_seconds_ += all.seconds;
 
   const double timeout = cluster::local_rank::of(run_.host).stall_timeout().count();
   if (still_seconds_ >= timeout) {
@@ -53,12 +51,11 @@ void deadlock_detector::wait_until(const std::function<bool()>& done) {
   cluster::local_rank& here = cluster::local_rank::of(run_.host);
   for (;;) {
     here.wait([&] { return done() || here.interrupted(); }, 1s);
-    bool all_done = true;
-    std::vector<reading> all;
-    for (const auto& [is_done, theirs] : gather_or_fail(run_.host, std::pair{done(), read()})) {
-      all_done &= is_done;
-      all.push_back(theirs);
-    }
+    const auto [all_done, all] =
+        reduce_or_fail(run_.host, std::pair{done(), read()}, [](auto& into, const auto& other) {
+          into.first &= other.first;
+          into.second.add(other.second);
+        });
     if (all_done)
       return;
     judge(all);
@@ -92,14 +89,19 @@ std::map<std::size_t, std::string> deadlock_detector::ask_actors() const {
 
 /// Collective. Instances that wait for the same share a line.
 std::string deadlock_detector::describe_waits() const {
-  std::map<std::pair<std::size_t, std::string>, std::vector<int>> lines;
-  int rank = 0;
-  for (const auto& theirs : gather_or_fail(run_.host, ask_actors())) {
-    for (const auto& [actor, waits] : theirs)
-      if (!waits.empty())
-        lines[{actor, waits}].push_back(rank);
-    ++rank;
+  using ranks_by_wait = std::map<std::pair<std::size_t, std::string>, std::vector<int>>;
+  ranks_by_wait own;
+  for (const auto& [actor, waits] : ask_actors()) {
+    if (!waits.empty())
+      own[{actor, waits}].push_back(run_.host.rank());
   }
+  const ranks_by_wait lines =
+      reduce_or_fail(run_.host, own, [](ranks_by_wait& into, const ranks_by_wait& other) {
+        for (const auto& [what, ranks] : other) {
+          std::ranges::copy(ranks, std::back_inserter(into[what]));
+          std::ranges::sort(into[what]);
+        }
+      });
   std::string text;
   std::size_t written = 0;
   for (const auto& [what, ranks] : lines) {

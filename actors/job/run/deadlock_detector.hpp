@@ -3,7 +3,6 @@
 #include <chrono>
 #include <functional>
 #include <map>
-#include <vector>
 
 #include "actors/job/run/run_state.hpp"
 #include "cluster/protocol/local_rank.hpp"
@@ -17,7 +16,9 @@ class deadlock_detector {
   /// What a rank brings to a meeting.
   struct reading {
     cluster::activity activity;
-    double seconds = 0;  ///< Since its last reading.
+    double seconds = 0;  ///< Since its last reading. That of rank 0 stands for all.
+
+    void add(const reading& other) { activity.add(other.activity); }
 
     void serialize(auto& archive) { archive(activity, seconds); }
   };
@@ -28,8 +29,8 @@ class deadlock_detector {
 
   reading read();
 
-  /// Collective, with the same readings on all ranks. Throws `error` if the job is stuck.
-  void judge(const std::vector<reading>& all);
+  /// Collective, with the sum of all ranks' readings. Throws `error` if the job is stuck.
+  void judge(const reading& all);
 
   /// Whether nothing was going on at the last readings.
   [[nodiscard]] bool is_suspicious() const { return last_total_.is_still(); }

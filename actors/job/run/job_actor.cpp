@@ -23,8 +23,8 @@ const char* job_actor::name() const {
 caf::behavior job_actor::make_behavior() {
   // Actors of other ranks may start first, and their messages wait.
   set_default_handler(caf::skip);
-  return {[this](jobs::directory& everyone) {
-    wiring_ = std::make_unique<wiring>(*this, std::move(everyone));
+  return {[this](jobs::start_order) {
+    wiring_ = std::make_unique<wiring>(*this);
     set_default_handler(
         [](caf::scheduled_actor*, caf::message_view& unknown) -> caf::result<caf::message> {
           throw error{"it has no handler for the message " + unknown.content().stringify()};
@@ -72,7 +72,11 @@ const std::atomic<bool>& job_actor::cancelled() const {
 }
 
 std::vector<caf::actor> job_actor::peers() const {
-  return wiring_->instances_of(context_.actor);
+  return context_.run->instances_of(context_.actor);
+}
+
+caf::actor job_actor::peer(std::size_t number) const {
+  return context_.run->instance_of(context_.actor, number);
 }
 
 std::vector<caf::actor> job_actor::used(std::string_view name) const {
@@ -81,13 +85,13 @@ std::vector<caf::actor> job_actor::used(std::string_view name) const {
   if (found == planned.type->calls.end())
     base::fail("its kind has no call '{}'", name);
   const std::optional<std::size_t> server = planned.uses[found - planned.type->calls.begin()];
-  return server ? wiring_->instances_of(*server) : std::vector<caf::actor>{};
+  return server ? context_.run->instances_of(*server) : std::vector<caf::actor>{};
 }
 
 std::vector<caf::actor> job_actor::sources(std::string_view input) const {
   std::vector<caf::actor> all;
   for (const auto& source : context_.run->plan[context_.actor].inputs[wiring_->input_index(input)])
-    std::ranges::copy(wiring_->instances_of(source.actor), std::back_inserter(all));
+    std::ranges::copy(context_.run->instances_of(source.actor), std::back_inserter(all));
   return all;
 }
 
@@ -127,7 +131,7 @@ const job_options& job_actor::options() const {
 
 void job_actor::report(const std::string& field, value reported) const {
   const std::lock_guard lock{context_.run->mutex};
-  context_.run->reports[{context_.actor, context_.instance}][field] = std::move(reported);
+  context_.run->reports.values[{context_.actor, field}] = {context_.instance, std::move(reported)};
 }
 
 void job_actor::plot(std::string_view x_name, double x, std::string_view y_name, double y) const {

@@ -8,10 +8,8 @@
 
 namespace troupe::jobs {
 
-/// The first message that each instance handles: those of every actor, in the plan's order.
-struct directory {
-  std::vector<std::vector<caf::actor>> instances;
-};
+/// The first message that each instance handles.
+struct start_order {};
 
 using batch_atom = caf::atom_constant<caf::atom("job_batch")>;
 using rest_atom = caf::atom_constant<caf::atom("job_rest")>;
@@ -48,7 +46,7 @@ using instance_handle = caf::typed_actor<
 
 }  // namespace troupe::jobs
 
-CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::directory)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::start_order)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::rest_order)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::save_order)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::jobs::wait_query)

@@ -12,6 +12,8 @@
 #include <troupe/runtime.hpp>
 
 #include "actors/job/plan/plan.hpp"
+#include "actors/job/run/report_set.hpp"
+#include "cluster/services/well_known_actors.hpp"
 
 namespace troupe::jobs {
 
@@ -19,11 +21,24 @@ namespace troupe::jobs {
 class run_state {
  public:
   run_state(runtime& owner, job_options chosen, std::vector<planned_actor> actors)
-      : host{owner}, options{std::move(chosen)}, plan{std::move(actors)} {}
+      : host{owner}, options{std::move(chosen)}, plan{std::move(actors)}, directory{owner} {}
 
   runtime& host;
   const job_options options;
   const std::vector<planned_actor> plan;
+  const cluster::well_known_actors directory;  ///< The instances, by their actors' positions.
+
+  [[nodiscard]] caf::actor instance_of(std::size_t actor, std::size_t instance) const {
+    return directory.find(actor, plan[actor].ranks.at(instance));
+  }
+
+  [[nodiscard]] std::vector<caf::actor> instances_of(std::size_t actor) const {
+    std::vector<caf::actor> all;
+    all.reserve(plan[actor].ranks.size());
+    for (const int rank : plan[actor].ranks)
+      all.push_back(directory.find(actor, rank));
+    return all;
+  }
 
   std::atomic<std::size_t> unfinished{0};  ///< Instances that have started and are not done.
   std::atomic<bool> stopping{false};  ///< An actor that exits before this is set fails the job.
@@ -48,9 +63,15 @@ class run_state {
     pending_failure = std::move(cause);
   }
 
-  std::mutex mutex;                                                     // Guards the rest.
-  std::map<std::pair<std::size_t, std::size_t>, value::table> reports;  ///< By actor and instance.
-  std::map<std::size_t, std::deque<atomic_file>> outputs;               ///< By actor.
+  /// Reports a field whose value is the sum of what the actor's instances last gave here.
+  void report_share(std::size_t actor, const std::string& field, std::int64_t share) {
+    const std::lock_guard lock{mutex};
+    reports.sums[{actor, field}] = share;
+  }
+
+  std::mutex mutex;  // Guards the rest.
+  report_set reports;
+  std::map<std::size_t, std::deque<atomic_file>> outputs;  ///< By actor.
   std::set<const atomic_file*> committed;
   std::set<std::size_t> waiting;  ///< The actors whose instance here has yet to start.
   std::set<std::size_t> done;     ///< Those whose instance here is done.

@@ -15,10 +15,8 @@ namespace troupe {
 
 namespace {
 
-bool names_cuda(const value::table& reports) {
-  const auto device = reports.find("device");
-  const auto* name =
-      device == reports.end() ? nullptr : std::get_if<std::string>(&device->second.data);
+bool names_cuda(const value& reported) {
+  const auto* name = std::get_if<std::string>(&reported.data);
   return name != nullptr && *name == "cuda";
 }
 
@@ -26,14 +24,15 @@ bool names_cuda(const value::table& reports) {
 void relay_parts(runtime& host, std::string own_part,
                  const std::function<void(int, std::string_view)>& take) {
   host.run([&](caf::blocking_actor* self) {
-    const auto everyone = host.all_gather(caf::actor_cast<caf::actor>(self));
+    const cluster::well_known_actors everyone{host};
+    host.agree([&] { everyone.add(0, caf::actor_cast<caf::actor>(self)); });
     if (host.rank() != 0) {
-      self->receive([&](caf::get_atom) { self->send(everyone.front(), std::move(own_part)); });
+      self->receive([&](caf::get_atom) { self->send(everyone.find(0, 0), std::move(own_part)); });
       return;
     }
     take(0, std::exchange(own_part, {}));
     for (int rank = 1; rank < host.size(); ++rank) {
-      self->send(everyone[rank], caf::get_atom::value);
+      self->send(everyone.find(0, rank), caf::get_atom::value);
       self->receive([&](const std::string& part) { take(rank, part); });
     }
   });
@@ -89,20 +88,13 @@ class runner {
       const auto instance = static_cast<std::size_t>(here - planned.ranks.begin());
       run_->waiting.insert(actor);
       local_[actor] = planned.type->spawn(host_.system(), {run_, actor, instance});
+      run_->directory.add(actor, local_[actor]);
     }
   }
 
   void perform() {
-    // A gathered actor that no other rank watches would keep its memory until the next run.
-    const auto by_rank = host_.size() > 1 ? host_.all_gather(local_) : std::vector{local_};
-    jobs::directory everyone;
-    for (std::size_t actor = 0; actor < run_->plan.size(); ++actor) {
-      auto& instances = everyone.instances.emplace_back();
-      for (const int rank : run_->plan[actor].ranks)
-        instances.push_back(by_rank[rank].at(actor));
-    }
     try {
-      jobs::starter order{*run_, local_, std::move(everyone)};
+      jobs::starter order{*run_, local_};
       jobs::coordinator{*run_, order, checkpoints_ ? &*checkpoints_ : nullptr}.watch(local_);
     } catch (const std::exception&) {
       host_.fail(failure::current());
@@ -143,20 +135,22 @@ class runner {
   job_result collect() {
     const std::chrono::duration<double> seconds = std::chrono::steady_clock::now() - start_;
     std::unique_lock lock{run_->mutex};
-    const std::pair mine{run_->reports, seconds.count()};
+    jobs::report_set mine = run_->reports;
     lock.unlock();
-    auto all = host_.all_gather(mine);
-    decltype(run_->reports) reports;
-    for (auto& [theirs, took] : all)
-      reports.merge(theirs);
-    job_result result{.ranks = host_.size(), .seconds = all.front().second, .device = "cpu"};
+    mine.seconds = seconds.count();
+    mine.used_cuda = std::ranges::any_of(mine.values, [this](const auto& entry) {
+      const auto& [actor, field] = entry.first;
+      return run_->plan[actor].type->gpu && field == "device" && names_cuda(entry.second.second);
+    });
+    jobs::report_set all = rank_.all_reduce(mine, std::mem_fn(&jobs::report_set::add));
+    job_result result{
+        .ranks = host_.size(), .seconds = all.seconds, .device = all.used_cuda ? "cuda" : "cpu"};
     for (const jobs::planned_actor& planned : run_->plan)
       result.actors[planned.name];
-    for (auto& [source, fields] : reports) {
-      if (run_->plan[source.first].type->gpu && names_cuda(fields))
-        result.device = "cuda";
-      result.actors[run_->plan[source.first].name].merge(fields);
-    }
+    for (auto& [field, first] : all.values)
+      result.actors[run_->plan[field.first].name][field.second] = std::move(first.second);
+    for (const auto& [field, sum] : all.sums)
+      result.actors[run_->plan[field.first].name][field.second] = sum;
     return result;
   }
 

@@ -36,8 +36,8 @@ inline void commit_outputs(run_state& run, const std::set<std::size_t>& actors) 
 class starter {
  public:
   /// Starts those that wait for nothing. `local` has the instances by their positions in the plan.
-  starter(run_state& run, const std::map<std::size_t, caf::actor>& local, directory everyone)
-      : run_{run}, local_{local}, everyone_{std::move(everyone)} {
+  starter(run_state& run, const std::map<std::size_t, caf::actor>& local)
+      : run_{run}, local_{local} {
     for (std::size_t actor = 0; actor < run.plan.size(); ++actor) {
       if (run.plan[actor].after.empty())
         start(actor);
@@ -92,12 +92,11 @@ class starter {
       run_.waiting.erase(actor);
     }
     ++run_.unfinished;
-    caf::anon_send(here->second, everyone_);
+    caf::anon_send(here->second, start_order{});
   }
 
   run_state& run_;
   const std::map<std::size_t, caf::actor>& local_;
-  directory everyone_;
   std::set<std::size_t> waiting_;  // On any rank.
 };
 

@@ -27,16 +27,15 @@ std::size_t index_of(const std::vector<port>& ports, std::string_view name,
 
 }  // namespace
 
-job_actor::wiring::wiring(job_actor& self, jobs::directory everyone)
+job_actor::wiring::wiring(job_actor& self)
     : self_{self},
       run_{*self.context_.run},
       planned_{run_.plan[self.context_.actor]},
-      directory_{std::move(everyone)},
       inputs_(planned_.inputs.size()),
       outputs_(planned_.type->outputs.size()) {
   for (std::size_t port = 0; port < inputs_.size(); ++port)
     for (const jobs::port_address& source : planned_.inputs[port])
-      inputs_[port].open_sources += instances_of(source.actor).size();
+      inputs_[port].open_sources += run_.plan[source.actor].ranks.size();
 
   for (std::size_t reader = 0; reader < run_.plan.size(); ++reader) {
     const auto& ports = run_.plan[reader].inputs;
@@ -44,16 +43,11 @@ job_actor::wiring::wiring(job_actor& self, jobs::directory everyone)
       for (const jobs::port_address& source : ports[port]) {
         if (source.actor != self.context_.actor)
           continue;
-        std::vector<edge>& edges = outputs_[source.port];
-        edge& added = edges.emplace_back(edge{port, {}, self.instance(), reader, {}});
-        for (const caf::actor& consumer : instances_of(reader)) {
-          added.instances.emplace_back(&self, consumer, stream_credit)
-              .on_credit([this, &edges, at = edges.size() - 1, instance = added.unanswered.size()] {
-                --edges[at].unanswered[instance];
-                advance();
-              });
-          added.unanswered.push_back(0);
-        }
+        edge& added = outputs_[source.port].emplace_back(edge{port, {}, self.instance(), reader});
+        for (const caf::actor& consumer : run_.instances_of(reader))
+          added.instances.emplace_back(&self, consumer, stream_credit).on_credit([this] {
+            advance();
+          });
       }
     }
   }
@@ -160,10 +154,8 @@ template <class Atom>
 void job_actor::wiring::mark_outputs() {
   for (std::vector<edge>& edges : outputs_)
     for (edge& each : edges)
-      for (std::size_t instance = 0; instance < each.instances.size(); ++instance) {
-        ++each.unanswered[instance];
-        each.instances[instance].push(Atom::value, each.input);
-      }
+      for (outlet& instance : each.instances)
+        instance.push(Atom::value, each.input);
 }
 
 void job_actor::wiring::finish() {
@@ -240,8 +232,8 @@ std::string job_actor::wiring::describe_waits() const {
   std::size_t requests = cluster::open_requests(self_);
   for (std::size_t port = 0; port < outputs_.size(); ++port) {
     for (const edge& each : outputs_[port]) {
-      for (const std::size_t batches : each.unanswered)
-        requests -= std::min({requests, batches, stream_credit});
+      for (const outlet& instance : each.instances)
+        requests -= std::min({requests, instance.unanswered(), stream_credit});
       if (!std::ranges::all_of(each.instances, &outlet::has_room)) {
         waits.push_back(fmt::format("credit from '{}' on output '{}'", run_.plan[each.reader].name,
                                     planned_.type->outputs[port].name));
@@ -299,9 +291,7 @@ void job_actor::push(std::string_view port_name, std::type_index record,
     base::fail("it emitted on '{}' after it was done; keep a hold() until then", port_name);
   for (wiring::edge& each :
        wiring_->outputs_[index_of(wiring_->planned_.type->outputs, port_name, record)]) {
-    const std::size_t instance = each.turn++ % each.instances.size();
-    outlet& consumer = each.instances[instance];
-    ++each.unanswered[instance];
+    outlet& consumer = each.instances[each.turn++ % each.instances.size()];
     consumer.push(jobs::batch_atom::value, each.input, batch);
     wiring_->was_full_ |= !consumer.has_room();
   }

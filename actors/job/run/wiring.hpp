@@ -13,7 +13,7 @@ namespace troupe {
 /// The streams of one job actor, and the rules for when it is at rest and when it is done.
 class job_actor::wiring {
  public:
-  wiring(job_actor& self, jobs::directory everyone);
+  explicit wiring(job_actor& self);
 
   /// The handlers behind ports and offloaded work.
   caf::message_handler handlers();
@@ -21,9 +21,6 @@ class job_actor::wiring {
   /// Does whatever the last event allows: returns credit, generates, ends inputs and outputs.
   void advance();
 
-  [[nodiscard]] const std::vector<caf::actor>& instances_of(std::size_t actor) const {
-    return directory_.instances[actor];
-  }
   [[nodiscard]] std::size_t input_index(std::string_view name) const;
   [[nodiscard]] bool has_room() const;
 
@@ -52,7 +49,6 @@ class job_actor::wiring {
     std::vector<outlet> instances;
     std::size_t turn = 0;
     std::size_t reader = 0;
-    std::vector<std::size_t> unanswered;  ///< For each instance, sent or waiting for credit.
   };
 
   /// A batch whose handler, or the work that it offloaded, has not finished.
@@ -80,7 +76,6 @@ class job_actor::wiring {
   job_actor& self_;
   jobs::run_state& run_;
   const jobs::planned_actor& planned_;
-  jobs::directory directory_;
   std::vector<input> inputs_;
   std::vector<std::vector<edge>> outputs_;
   std::vector<caf::response_promise> owed_credit_;

@@ -36,6 +36,7 @@ class broker_actor : public job_actor {
  protected:
   caf::message_handler start() override {
     running_ = hold();
+    readers_ = jobs::typed<reader_handle>(sources("examples"));
     learners_ = jobs::typed<learner_handle>(used("learner"));
     on_batch<example_batch>("examples", [this](example_batch batch) { accept(std::move(batch)); });
     on_room([this] { allow_blocks(); });
@@ -108,7 +109,7 @@ class broker_actor : public job_actor {
       load_tables(*in, tables_);
     }
     // Only a dealer answers, so a second answer means a second reader.
-    for (const reader_handle& reader : readers())
+    for (const reader_handle& reader : readers_)
       send(reader, reading_order{model_.chosen, tables_, has_passes(), names_.has_value(),
                                  so_far_.position});
   }
@@ -377,15 +378,13 @@ class broker_actor : public job_actor {
   }
   [[nodiscard]] bool wants_raw() const { return wants("raw_predictions"); }
   [[nodiscard]] bool has_passes() const { return parameters().get<std::uint64_t>("passes") > 1; }
-  [[nodiscard]] std::vector<reader_handle> readers() const {
-    return jobs::typed<reader_handle>(sources("examples"));
-  }
-  [[nodiscard]] reader_handle dealer() const { return readers().front(); }
+  [[nodiscard]] const reader_handle& dealer() const { return readers_.front(); }
   [[nodiscard]] const learner_handle& learner_of(std::uint32_t part) const {
     return learners_[part % learners_.size()];
   }
 
   hold_token running_;
+  std::vector<reader_handle> readers_;
   std::vector<learner_handle>
       learners_;  // Those with parts, once the first has described the model.
   std::size_t described_ = 0;

@@ -71,6 +71,10 @@ class reader_actor : public job_actor {
     return jobs::typed<reader_handle>(peers());
   }
 
+  [[nodiscard]] reader_handle reader_at(std::size_t number) const {
+    return caf::actor_cast<reader_handle>(peer(number));
+  }
+
   void start_parsing(const reading_plan& plan) {
     settings_ = model_settings::from(plan.order.chosen).for_parser();
     settings_.skip_bad_lines = parameters().get<bool>("skip_bad_lines");
@@ -110,7 +114,7 @@ class reader_actor : public job_actor {
                  open_file_->size(), host().rank(), file.size, advice);
   }
 
-  void ask_for_block() { send(readers().front(), want_atom::value, std::uint64_t{instance()}); }
+  void ask_for_block() { send(reader_at(0), want_atom::value, std::uint64_t{instance()}); }
 
   void parse(std::uint64_t number, const formats::block_order& order, bool keep) {
     parsing_ = true;
@@ -184,7 +188,7 @@ class reader_actor : public job_actor {
       else if (dealt_ >= allowed_ || (!replaying_ && wanting_.empty()))
         return;
       else if (replaying_)
-        send(readers()[owners_[position]], replay_atom::value, dealt_++, cache_start_ + position);
+        send(reader_at(owners_[position]), replay_atom::value, dealt_++, cache_start_ + position);
       else if (input_->next_is_ready())
         hand_out(input_->next(longest_wait));
       else
@@ -210,7 +214,7 @@ class reader_actor : public job_actor {
     wanting_.pop_front();
     if (caching_)
       owners_.push_back(reader);
-    send(readers()[reader], parse_atom::value, dealt_++, std::move(*order), caching_);
+    send(reader_at(reader), parse_atom::value, dealt_++, std::move(*order), caching_);
   }
 
   void end_pass() {

@@ -21,3 +21,4 @@ using worker_handle = caf::typed_actor<
 }  // namespace troupe::sort
 
 TROUPE_MESSAGE(troupe::sort::payload);
+TROUPE_MESSAGE(std::vector<troupe::sort::payload>);

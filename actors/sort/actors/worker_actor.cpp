@@ -7,6 +7,7 @@
 #include <troupe/job_actor.hpp>
 #include <troupe/records.hpp>
 
+#include "actors/job/run/run_state.hpp"
 #include "actors/sort/actors/kinds.hpp"
 #include "actors/sort/actors/parameters.hpp"
 #include "actors/sort/actors/protocol.hpp"
@@ -20,12 +21,18 @@ namespace {
 constexpr std::uint64_t items_per_batch = 4096;
 constexpr std::uint64_t most_winners_reported = 100;
 
+payloads concatenate(payloads earlier, payloads later) {
+  std::ranges::move(later, std::back_inserter(earlier));
+  return earlier;
+}
+
 /// One instance of `sort` or `topk`. It runs the steps of its `part` on the pool, one at a time,
 /// and carries the payloads between them.
 class worker_actor : public job_actor {
  public:
-  worker_actor(caf::actor_config& config, job_context context)
-      : job_actor{config, std::move(context)},
+  worker_actor(caf::actor_config& config, const job_context& context)
+      : job_actor{config, context},
+        ranks_{context.run->plan[context.actor].ranks},
         group_{this, fmt::format("sort {}", name()), instance(), instances()},
         serial_{host().workers()} {}
 
@@ -56,7 +63,7 @@ class worker_actor : public job_actor {
   using gathered = std::function<void(payloads)>;
 
   [[nodiscard]] worker_handle worker(std::size_t number) const {
-    return caf::actor_cast<worker_handle>(peers()[number]);
+    return caf::actor_cast<worker_handle>(peer(number));
   }
   [[nodiscard]] bool is_topk() const { return parameters().has("k"); }
   [[nodiscard]] const char* port() const { return is_topk() ? "best" : "sorted"; }
@@ -65,16 +72,11 @@ class worker_actor : public job_actor {
     offload(serial_, std::move(work), std::move(then));
   }
 
-  /// Sends each part its payload of those that `work` makes, and hands `then` those that came.
-  void exchange(std::function<payloads()> work, gathered then) {
-    offload(serial_, std::move(work), [this, then = std::move(then)](payloads outgoing) {
-      group_.all_to_all(std::move(outgoing), then);
+  /// Hands `then` what `work` has made on each part, in order. A part's empty list adds nothing.
+  void gather(std::function<payloads()> work, gathered then) {
+    offload(serial_, std::move(work), [this, then = std::move(then)](payloads own) {
+      group_.all_reduce(std::move(own), concatenate, then);
     });
-  }
-
-  void gather(std::function<payload()> work, gathered then) {
-    exchange([this, work = std::move(work)] { return payloads(instances(), work()); },
-             std::move(then));
   }
 
   /// The payload of the part whose turn it is, if it has come. No part has the turn afterwards.
@@ -130,10 +132,11 @@ class worker_actor : public job_actor {
   }
 
   void share_memory() {
-    gather([node = host().node_of_rank()[host().rank()]] { return part::node_payload(node); },
-           [this](const payloads& nodes) {
-             step([this, nodes] { part_->share_memory(nodes); }, [this] { begin_when_ready(); });
-           });
+    const std::vector<int>& nodes = host().node_of_rank();
+    part_->share_memory(
+        std::ranges::count(ranks_, nodes[host().rank()], [&](int rank) { return nodes[rank]; }));
+    // No part takes memory before all have looked at how much is free.
+    gather([] { return payloads{}; }, [this](const payloads&) { begin_when_ready(); });
   }
 
   void begin_when_ready() {
@@ -142,7 +145,7 @@ class worker_actor : public job_actor {
   }
 
   void survey(const payloads& heard) {
-    gather([this, heard] { return part_->survey(heard); },
+    gather([this, heard] { return payloads{part_->survey(heard)}; },
            [this](const payloads& told) { part::survey_is_over(told) ? order() : survey(told); });
   }
 
@@ -158,19 +161,25 @@ class worker_actor : public job_actor {
   // Sample sort
 
   void sample() {
-    exchange([this] { return part_->samples(); },
-             [this](const payloads& samples) {
-               gather([this, samples] { return part_->splitters(samples); },
-                      [this](const payloads& splitters) { exchange_runs(splitters); });
-             });
+    offload(
+        serial_, [this] { return payloads{part_->samples()}; },
+        [this](payloads own) {
+          group_.reduce(0, std::move(own), concatenate, [this](std::optional<payloads> all) {
+            gather([this, all] { return all ? payloads{part::splitters(*all)} : payloads{}; },
+                   [this](const payloads& splitters) { exchange_runs(splitters); });
+          });
+        });
   }
 
   void exchange_runs(const payloads& splitters) {
-    exchange([this, splitters] { return part_->runs(splitters); },
-             [this](payloads runs) {
-               step([this, runs = std::move(runs)]() mutable { part_->merge(std::move(runs)); },
-                    [this] { open_outputs(); });
-             });
+    offload(
+        serial_, [this, splitters] { return part_->runs(splitters); },
+        [this](payloads outgoing) {
+          group_.all_to_all(std::move(outgoing), [this](payloads runs) {
+            step([this, runs = std::move(runs)]() mutable { part_->merge(std::move(runs)); },
+                 [this] { open_outputs(); });
+          });
+        });
   }
 
   // Top-k by a binomial tree, in which a part takes in the parts that follow it
@@ -203,7 +212,7 @@ class worker_actor : public job_actor {
   void open_outputs() {
     gather([this] { return part_->share_outputs(); },
            [this](const payloads& shared) {
-             gather([this, shared] { return part_->join_outputs(shared); },
+             gather([this, shared] { return payloads{part_->join_outputs(shared)}; },
                     [this](const payloads& joined) { write(joined); });
            });
   }
@@ -253,7 +262,7 @@ class worker_actor : public job_actor {
   // The end
 
   void conclude() {
-    gather([this] { return part_->gpu_payload(); },
+    gather([this] { return part_->used_gpu(); },
            [this](const payloads& told) {
              say_what_ran(part::gpus(told));
              if (scored_ != nullptr)
@@ -292,6 +301,7 @@ class worker_actor : public job_actor {
     });
   }
 
+  const std::vector<int>& ranks_;  // Of the parts.
   group_member group_;
   strand serial_;
   hold_token hold_;

@@ -88,15 +88,6 @@ part::part(const context& given)
                given.parts},
       memory_{available_memory()} {}
 
-payload part::node_payload(int node) {
-  return as_parcel(node);
-}
-
-void part::share_memory(const payloads& nodes) {
-  const std::vector<int> all = from_parcels<int>(nodes);
-  memory_ /= static_cast<std::uint64_t>(std::ranges::count(all, all[work_.part]));
-}
-
 void part::require_memory(std::uint64_t bytes) const {
   std::uint64_t limit = memory_;
   std::string_view source = "its share of the node's free memory";
@@ -133,15 +124,11 @@ void part::sort() {
   items_ = data_->sort();
 }
 
-payloads part::samples() const {
-  payloads to_first(work_.parts);
-  to_first[0] = as_parcel(take_samples(*data_, items_, work_));
-  return to_first;
+payload part::samples() const {
+  return as_parcel(take_samples(*data_, items_, work_));
 }
 
-payload part::splitters(const payloads& samples) const {
-  if (work_.part != 0)
-    return {};
+payload part::splitters(const payloads& samples) {
   return as_parcel(choose_splitters(from_parcels<std::vector<sample>>(samples)));
 }
 
@@ -176,8 +163,8 @@ void part::keep_winners() {
   data_->keep(take_winners());
 }
 
-payload part::share_outputs() {
-  return as_parcel(work_.part == 0 ? outputs_.share() : per_output<std::string>{});
+payloads part::share_outputs() {
+  return work_.part == 0 ? payloads{as_parcel(outputs_.share())} : payloads{};
 }
 
 payload part::join_outputs(const payloads& shared) {
@@ -226,18 +213,13 @@ payload part::next_piece() {
   return piece ? payload{.blocks = {piece->values, piece->indices}} : payload{};
 }
 
-payload part::gpu_payload() const {
-  return as_parcel(used_cuda_ ? std::optional{device_.gpu % find_gpus().gpus.size()}
-                              : std::nullopt);
+payloads part::used_gpu() const {
+  return used_cuda_ ? payloads{as_parcel(device_.gpu % find_gpus().gpus.size())} : payloads{};
 }
 
 value::list part::gpus(const payloads& told) {
-  value::list used;
-  for (const auto& gpu : from_parcels<std::optional<std::size_t>>(told)) {
-    if (gpu)
-      used.emplace_back(*gpu);
-  }
-  return used;
+  const std::vector<std::size_t> used = from_parcels<std::size_t>(told);
+  return {used.begin(), used.end()};
 }
 
 }  // namespace troupe::sort

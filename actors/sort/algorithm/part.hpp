@@ -57,8 +57,7 @@ class part {
 
   // Setting out. The parts on one node share its memory, as they found it before any took some.
 
-  static payload node_payload(int node);
-  void share_memory(const payloads& nodes);
+  void share_memory(std::uint64_t parts_on_node) { memory_ /= parts_on_node; }
 
   /// One round of `dataset::survey`. The first hears nothing.
   payload survey(const payloads& heard);
@@ -70,8 +69,8 @@ class part {
   // Sample sort. A single part needs only the first step.
 
   void sort();
-  [[nodiscard]] payloads samples() const;
-  [[nodiscard]] payload splitters(const payloads& samples) const;
+  [[nodiscard]] payload samples() const;
+  static payload splitters(const payloads& samples);
   payloads runs(const payloads& splitters);
   void merge(payloads runs);
 
@@ -84,7 +83,7 @@ class part {
 
   // Output
 
-  payload share_outputs();
+  payloads share_outputs();  ///< Only the first part has anything to tell.
   payload join_outputs(const payloads& shared);
   [[nodiscard]] output_plan plan_output(const payloads& joined) const;
   void write(const output_plan& plan);
@@ -98,7 +97,7 @@ class part {
 
   // The end
 
-  [[nodiscard]] payload gpu_payload() const;
+  [[nodiscard]] payloads used_gpu() const;  ///< Nothing, if it used none.
 
   /// The number of the GPU of each part that used one.
   static value::list gpus(const payloads& told);

@@ -8,7 +8,6 @@ namespace troupe::stealing {
 
 using review_atom = caf::atom_constant<caf::atom("tsk_review")>;
 using stop_atom = caf::atom_constant<caf::atom("tsk_stop")>;
-using tally_atom = caf::atom_constant<caf::atom("tsk_tally")>;
 
 /// What every scheduler takes.
 using peer_handle = caf::typed_actor<
@@ -20,10 +19,7 @@ using peer_handle = caf::typed_actor<
 using scheduler_handle =
     peer_handle::extend<caf::replies_to<record>::with<outcome>,  // From a `task_client`.
                         caf::reacts_to<candidate_batch>,         // As an `evaluation_server`.
-                        caf::reacts_to<stop_atom>,  // From another instance, once the job has
-                                                    // failed.
-                        // To the first instance: the further tasks and steal messages of another.
-                        caf::reacts_to<tally_atom, std::uint64_t, std::uint64_t>>;
+                        caf::reacts_to<stop_atom>>;  // From a peer, once the job has failed.
 
 }  // namespace troupe::stealing
 

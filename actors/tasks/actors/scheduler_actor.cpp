@@ -15,6 +15,7 @@
 #include "actors/tasks/stealing/engine.hpp"
 #include "base/trace/trace.hpp"
 #include "cluster/caf/actor_access.hpp"
+#include "cluster/transport/transport.hpp"
 
 namespace troupe::stealing {
 
@@ -45,24 +46,25 @@ const task_type<trial_results(const candidate_batch&)>& trial_task() {
 
 /// What both sorts of scheduler actor hold.
 struct member {
-  member(runtime& host, const std::vector<peer_handle>& peers, int self,
+  /// `peer` gives the scheduler with a number, on any thread.
+  member(runtime& host, const std::function<peer_handle(int)>& peer, int self,
          const std::vector<int>& nodes)
       : tasks{std::make_shared<engine>(
             host, cluster::handles_of(host.system()), self,
-            engine::links{[own = peers[self]] { caf::anon_send(own, review_atom::value); },
-                          [peers](int origin, outcome ended) {
-                            caf::anon_send(peers[origin], std::move(ended));
+            engine::links{[own = peer(self)] { caf::anon_send(own, review_atom::value); },
+                          [peer](int origin, outcome ended) {
+                            caf::anon_send(peer(origin), std::move(ended));
                           }})},
-        protocol{*tasks, self, nodes, [peers](int to, steal_message message) {
-                   caf::anon_send(peers[to], std::move(message));
+        protocol{*tasks, self, nodes, [peer](int to, steal_message message) {
+                   caf::anon_send(peer(to), std::move(message));
                  }} {}
 
   std::shared_ptr<engine> tasks;
   thief protocol;
 };
 
-/// The actor behind a `task_scheduler`. The slot is filled before its first review, once all ranks
-/// have exchanged handles.
+/// The actor behind a `task_scheduler`. The slot is filled before its first review, which
+/// comes once all ranks have their actors.
 class plain_scheduler final : public caf::event_based_actor {
  public:
   using slot = std::shared_ptr<std::optional<member>>;
@@ -93,41 +95,45 @@ class plain_scheduler final : public caf::event_based_actor {
 class job_scheduler final : public job_actor {
  public:
   job_scheduler(caf::actor_config& config, const job_context& context)
-      : job_actor{config, context}, ranks_{context.run->plan[context.actor].ranks} {
-    for (const int rank : ranks_)
-      nodes_.push_back(host().node_of_rank()[rank]);
-  }
+      : job_actor{config, context},
+        run_{*context.run},
+        position_{context.actor},
+        ranks_{run_.plan[position_].ranks} {}
 
  private:
-  using tally = std::pair<std::uint64_t, std::uint64_t>;  // Tasks and steal messages.
-
   caf::message_handler start() override {
     process::renew_guardian();
-    own_.emplace(host(), jobs::typed<peer_handle>(peers()), static_cast<int>(instance()), nodes_);
+    std::vector<int> nodes;
+    nodes.reserve(ranks_.size());
+    for (const int rank : ranks_)
+      nodes.push_back(host().node_of_rank()[rank]);
+    const auto find = [directory = run_.directory, position = position_,
+                       ranks = ranks_](int number) {
+      return caf::actor_cast<peer_handle>(directory.find(position, ranks.at(number)));
+    };
+    own_.emplace(host(), find, static_cast<int>(instance()), nodes);
     own_->tasks->objective = evaluator_of(parameters(), options().stop);
-    attach_functor([this, everyone = jobs::typed<scheduler_handle>(peers())] {
+    attach_functor([this] {
       // A failed job ends some instances late, and theirs may wait for the tasks dropped here.
       if (cancelled())
-        for (const scheduler_handle& peer : everyone)
-          caf::anon_send(peer, stop_atom::value);
+        spread_stop();
       own_->tasks->stop();
       own_.reset();
       clients_.clear();
       searches_.clear();
     });
-    if (instance() == 0)
-      add({});
+    report_counts();
     send(this, review_atom::value);
     return jobs::serve<scheduler_handle>(
         [this](review_atom) {
           own_->protocol.review();
-          send_tally();
+          report_counts_at_rest();
         },
         [this](steal_message& message) {
           if (!message.tasks.empty())
             base::trace::note_steal(&host(), ranks_.at(message.from), message.tasks.size());
           own_->protocol.receive(std::move(message));
-          send_tally();
+          report_counts_at_rest();
         },
         [this](record& task) {
           clients_.emplace(own_->tasks->submit(std::move(task)), make_response_promise());
@@ -142,9 +148,9 @@ class job_scheduler final : public job_actor {
           else
             clients_.extract(ended.ticket).mapped().deliver(std::move(ended));
         },
-        [this](stop_atom) { own_->tasks->stop(); },
-        [this](tally_atom, std::uint64_t tasks, std::uint64_t messages) {
-          add({tasks, messages});
+        [this](stop_atom) {
+          spread_stop();
+          own_->tasks->stop();
         });
   }
 
@@ -177,29 +183,34 @@ class job_scheduler final : public job_actor {
       send(search, evaluation_batch{std::move(results.items)});
   }
 
-  /// No instance knows which of its rests is the last, so each one updates the first instance.
-  void send_tally() {
-    const tally now{own_->tasks->tasks_run(), own_->protocol.messages()};
-    if (!own_->protocol.resting() || now == sent_)
+  void spread_stop() {
+    if (std::exchange(stop_spread_, true))
       return;
-    send(caf::actor_cast<scheduler_handle>(peers().front()), tally_atom::value,
-         now.first - sent_.first, now.second - sent_.second);
-    sent_ = now;
+    const cluster::rank_tree tree{static_cast<int>(instance()), static_cast<int>(instances())};
+    for (const int neighbour : tree.neighbours())
+      caf::anon_send(caf::actor_cast<scheduler_handle>(peer(neighbour)), stop_atom::value);
   }
 
-  void add(tally more) {
-    report("tasks", static_cast<std::int64_t>(total_.first += more.first));
-    report("steal_messages", static_cast<std::int64_t>(total_.second += more.second));
+  /// No instance knows which of its rests is the last.
+  void report_counts_at_rest() {
+    if (own_->protocol.resting())
+      report_counts();
   }
 
-  std::vector<int> ranks_;
-  std::vector<int> nodes_;
+  void report_counts() {
+    run_.report_share(position_, "tasks", static_cast<std::int64_t>(own_->tasks->tasks_run()));
+    run_.report_share(position_, "steal_messages",
+                      static_cast<std::int64_t>(own_->protocol.messages()));
+  }
+
+  jobs::run_state& run_;
+  std::size_t position_;  // In the plan.
+  const std::vector<int>& ranks_;
   std::optional<member> own_;
   std::unordered_map<std::uint64_t, caf::response_promise> clients_;
   std::unordered_map<std::uint64_t, jobs::evaluation_client> searches_;  // Who awaits each trial.
   std::set<std::string> warned_;
-  tally sent_;
-  tally total_;
+  bool stop_spread_ = false;
 };
 
 /// Reaches the protected members that a client uses on its actor's behalf.
@@ -221,8 +232,12 @@ struct task_scheduler::parts {
 };
 
 task_scheduler::task_scheduler(runtime& host) : parts_{new parts{host}} {
-  parts_->own->emplace(host, jobs::typed<stealing::peer_handle>(host.all_gather(parts_->actor)),
-                       host.rank(), host.node_of_rank());
+  const cluster::well_known_actors everyone{host};
+  host.agree([&] { everyone.add(0, parts_->actor); });
+  const auto find = [everyone](int rank) {
+    return caf::actor_cast<stealing::peer_handle>(everyone.find(0, rank));
+  };
+  parts_->own->emplace(host, find, host.rank(), host.node_of_rank());
   caf::anon_send(parts_->actor, stealing::review_atom::value);
 }
 

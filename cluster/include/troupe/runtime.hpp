@@ -17,7 +17,8 @@ namespace troupe {
 
 namespace cluster {
 class node;
-}
+class transport;
+}  // namespace cluster
 
 /// A CAF actor system on every rank of a communicator, whose actor handles work on all of them.
 ///
@@ -67,8 +68,9 @@ class runtime {
     return work.run_on(*this);
   }
 
-  /// Collective. Returns when no rank has a message in flight, a busy actor or a pool task. Timers
-  /// and detached actors are not waited for. Throws on every rank if an actor threw on any.
+  /// Collective. Returns when no rank has a message in flight, a busy actor or a pool task, and
+  /// the actors without a handle have ended. Timers and detached actors are not waited for. Throws
+  /// on every rank if an actor threw on any.
   void quiesce();
 
   /// Collective. Every rank's value, in rank order. `T` is any type that Cereal can serialize, and
@@ -98,6 +100,8 @@ class runtime {
 
  private:
   friend class cluster::node;
+
+  runtime(std::unique_ptr<cluster::transport> network, const runtime_options& options);
 
   void gather(const std::function<void(wire::writer&)>& write,
               const std::function<void(wire::reader&)>& read);

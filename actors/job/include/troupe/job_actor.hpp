@@ -78,6 +78,9 @@ class job_actor : public caf::event_based_actor {
   [[nodiscard]] std::vector<caf::actor> used(std::string_view call) const;
   [[nodiscard]] std::vector<caf::actor> sources(std::string_view input) const;
 
+  /// One of `peers`, in a time that does not grow with their number.
+  [[nodiscard]] caf::actor peer(std::size_t number) const;
+
   /// Handles an input's batches. The source gets its credit back once `handler` has returned, the
   /// work that it offloaded has finished, and this actor's outputs have room.
   template <class Record, class Handler>

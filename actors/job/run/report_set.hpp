@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+
+#include <troupe/settings.hpp>
+
+namespace troupe::jobs {
+
+/// What the instances of some ranks have reported.
+struct report_set {
+  using field = std::pair<std::size_t, std::string>;  ///< An actor's position, and a name.
+
+  std::map<field, std::pair<std::size_t, value>> values;  ///< The first instance, and its value.
+  std::map<field, std::int64_t> sums;
+  bool used_cuda = false;
+  double seconds = 0;  ///< That of rank 0 stands.
+
+  void add(report_set& other) {
+    for (auto& [name, theirs] : other.values) {
+      const auto own = values.find(name);
+      if (own == values.end() || theirs.first < own->second.first)
+        values[name] = std::move(theirs);
+    }
+    for (const auto& [name, share] : other.sums)
+      sums[name] += share;
+    used_cuda |= other.used_cuda;
+  }
+
+  void serialize(auto& archive) { archive(values, sums, used_cuda, seconds); }
+};
+
+}  // namespace troupe::jobs
