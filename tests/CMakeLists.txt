@@ -49,6 +49,7 @@ add_subdirectory(apps/troupe)
 # These cut across the modules.
 add_subdirectory(layout)
 add_subdirectory(resume)
+add_subdirectory(scale)
 add_subdirectory(compatibility)
 add_subdirectory(fuzz)
 add_subdirectory(package)

@@ -6,6 +6,15 @@ add_executable(bench_messaging
 troupe_configure(bench_messaging)
 target_link_libraries(bench_messaging PRIVATE Troupe::cluster CAF::io fmt::fmt)
 
+add_executable(bench_scale scale/in_process.cpp)
+target_link_libraries(bench_scale PRIVATE Troupe::Troupe fmt::fmt)
+troupe_include(bench_scale apps USES base cluster)
+add_executable(bench_crowds scale/crowds.cpp)
+target_link_libraries(bench_crowds PRIVATE Troupe::cluster fmt::fmt)
+foreach(program bench_scale bench_crowds)
+  troupe_configure(${program})
+endforeach()
+
 add_executable(bench_ranks tasks/rank_cases.cpp tasks/rank_uts.cpp)
 troupe_configure(bench_ranks)
 target_link_libraries(bench_ranks PRIVATE Troupe::tasks fmt::fmt)

@@ -37,7 +37,8 @@ MIDDLEMEN = [
     *both_bindings("middleman", "middleman"),
     *both_bindings("tuned middleman", "middleman_tuned"),
 ]
-PLAIN_CAF = [Path("plain CAF", "caf", ()), Path("tuned plain CAF", "caf_tuned", ())]
+TUNED_CAF = Path("tuned plain CAF", "caf_tuned", ())
+PLAIN_CAF = [Path("plain CAF", "caf", ()), TUNED_CAF]
 
 # Messages in one run of each shape, for fast and for slow paths.
 COUNTS = {
@@ -50,19 +51,25 @@ COUNTS = {
 
 @dataclass(frozen=True)
 class Case:
-    """Troupe's speed over that of the best peer. `others` are only reported."""
+    """Troupe's speed over that of the best peer. `others` are only reported.
+
+    The time of `added` counts towards the peer's.
+    """
 
     shape: str
     ours: Path
     peers: list[Path]
     others: list[Path]
+    added: tuple[Path, ...] = ()
 
 
 CASES = {
     "round_trip": Case("round_trip", TROUPE, MIDDLEMEN, [MPI, MPI_TCP]),
     "round_trip_tcp": Case("round_trip", TROUPE_TCP, MIDDLEMEN, []),
+    "round_trip_floor": Case("round_trip", TROUPE, [MPI], [], added=(TROUPE_LOCAL,)),
     "small_messages": Case("stream", TROUPE, MIDDLEMEN, [MPI, MPI_TCP]),
     "small_messages_tcp": Case("stream", TROUPE_TCP, MIDDLEMEN, []),
+    "small_messages_floor": Case("stream", TROUPE, [TUNED_CAF], []),
     "bulk": Case("bulk", TROUPE, [MPI], [MPI_TCP]),
     "bulk_tcp": Case("bulk", TROUPE_TCP, MIDDLEMEN, []),
     "bulk_vector": Case("bulk_vector", TROUPE, [MPI], []),
@@ -86,7 +93,7 @@ def main() -> None:
     seconds: dict[tuple[str, Path], list[float]] = {
         (case.shape, path): []
         for case in cases.values()
-        for path in [case.ours, *case.peers, *case.others]
+        for path in [case.ours, *case.peers, *case.added, *case.others]
     }
     for _ in range(flags.rounds):
         for (shape, path), times in seconds.items():
@@ -102,7 +109,8 @@ def main() -> None:
     ratios = {}
     for name, case in cases.items():
         best = min((seconds[case.shape, peer] for peer in case.peers), key=statistics.median)
-        pairs = zip(best, seconds[case.shape, case.ours], strict=True)
+        parts = zip(best, *(seconds[case.shape, path] for path in case.added), strict=True)
+        pairs = zip(map(sum, parts), seconds[case.shape, case.ours], strict=True)
         ratios[name] = statistics.median(theirs / ours for theirs, ours in pairs)
     finish(ratios, flags.json)
 

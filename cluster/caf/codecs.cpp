@@ -50,6 +50,8 @@ struct registry {
 
   /// Codecs are never removed, so each thread can remember the ones it has used.
   static const wire::codec* find(type_id id) {
+    if (id < builtin.size())
+      return builtin[id];
     thread_local std::array<std::pair<type_id, const wire::codec*>, 64> recent{};
     auto& remembered = recent[id % recent.size()];
     if (remembered.first != id) {
@@ -62,6 +64,8 @@ struct registry {
     return remembered.second;
   }
 
+  static inline std::array<std::atomic<const wire::codec*>, 64> builtin{};  // By CAF's numbers.
+
   std::mutex mutex;
   std::unordered_map<type_id, wire::codec> codecs;
 };
@@ -70,7 +74,9 @@ struct registry {
 
 void wire::add_codec(const codec& added) {
   const std::lock_guard lock{registry::get().mutex};
-  registry::get().codecs.emplace(id_of(added.builtin, added.type), added);
+  const auto kept = registry::get().codecs.emplace(id_of(added.builtin, added.type), added).first;
+  if (added.builtin != 0)
+    registry::builtin.at(added.builtin) = &kept->second;
 }
 
 void wire::write_message(writer& out, const caf::type_erased_tuple& content) {

@@ -13,7 +13,9 @@ reference export_table::write(caf::actor_control_block& actor, std::int64_t copi
   const std::lock_guard lock{lock_};
   if (closed_)
     return {actor.id(), rank_};
-  entry& own = entries_[actor.id()];
+  if (last_ == entries_.end() || last_->first != actor.id())
+    last_ = entries_.try_emplace(actor.id()).first;
+  entry& own = last_->second;
   if (own.known_as >= first_well_known_id)
     return {own.known_as, rank_};
   // An actor that is being destroyed cannot be kept.
@@ -49,7 +51,8 @@ void export_table::release(caf::actor_id id, const reference_counts& counts) {
 
 void export_table::pin(const caf::strong_actor_ptr& actor, std::optional<caf::actor_id> known_as) {
   std::unique_lock lock{lock_};
-  entry& own = entries_[actor->id()];
+  last_ = entries_.try_emplace(actor->id()).first;
+  entry& own = last_->second;
   own.actor = actor;
   own.known_as = known_as.value_or(actor->id());
   own.pinned = true;
@@ -80,10 +83,12 @@ void export_table::watch(caf::actor_id id, int rank) {
 }
 
 export_table::entry_map::iterator export_table::find(caf::actor_id known_as) {
+  if (last_ != entries_.end() && last_->second.known_as == known_as)
+    return last_;
   if (known_as < first_well_known_id)
-    return entries_.find(known_as);
+    return last_ = entries_.find(known_as);
   const auto own = own_ids_.find(known_as);
-  return own != own_ids_.end() ? entries_.find(own->second) : entries_.end();
+  return last_ = own != own_ids_.end() ? entries_.find(own->second) : entries_.end();
 }
 
 export_table::discarded export_table::trim(entry_map::iterator changed) {
@@ -92,6 +97,7 @@ export_table::discarded export_table::trim(entry_map::iterator changed) {
     return {};
   if (own.awaits_exit)
     return {std::move(own.actor), {}};
+  last_ = entries_.end();
   return {nullptr, entries_.extract(changed)};
 }
 
@@ -122,6 +128,7 @@ bool export_table::sweep(const std::function<bool(caf::actor_id)>& is_retired) {
   std::vector<entry_map::node_type> retired;
   std::vector<caf::strong_actor_ptr> exited;
   std::unique_lock lock{lock_};
+  last_ = entries_.end();
   std::erase_if(own_ids_, [&](const auto& ids) {
     const bool is_over = is_retired(ids.first) && entries_.at(ids.second).exited;
     if (is_over)
@@ -148,6 +155,7 @@ std::vector<caf::strong_actor_ptr> export_table::close() {
   closed_ = true;
   own_ids_.clear();
   const entry_map all = std::exchange(entries_, {});
+  last_ = entries_.end();
   lock.unlock();
   std::vector<caf::strong_actor_ptr> actors;
   for (const auto& [id, each] : all) {

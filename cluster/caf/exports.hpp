@@ -81,6 +81,7 @@ class export_table {
   mutable base::spin_lock lock_;
   entry_map entries_;                                         // By the actors' own ids.
   std::unordered_map<caf::actor_id, caf::actor_id> own_ids_;  // By well-known ids.
+  entry_map::iterator last_ = entries_.end();                 // The last that was used.
   bool closed_ = false;
 };
 

@@ -107,16 +107,19 @@ caf::strong_actor_ptr proxy_table::read(reference arrived) {
   const std::lock_guard lock{lock_};
   if (closed_)
     return make_dead(where);
-  caf::strong_actor_ptr& handle = proxies_[where];
-  if (!handle)
-    handle = make(where);
+  if (last_read_ == nullptr || last_read_->where_ != where) {
+    caf::strong_actor_ptr& handle = proxies_[where];
+    if (!handle)
+      handle = make(where);
+    last_read_ = &proxy::of(*handle);
+  }
+  proxy& known = *last_read_;
   if (arrived.generation != reference::uncounted) {
-    proxy& known = proxy::of(*handle);
     known.counts_.add(arrived.generation, -1);
     if (known.generation_ == reference::uncounted)
       known.generation_ = arrived.generation;
   }
-  return handle;
+  return known.ctrl();
 }
 
 proxy* proxy_table::find(address where) {
@@ -141,6 +144,7 @@ bool proxy_table::sweep(const std::function<bool(caf::actor_id)>& is_retired) {
   std::vector<caf::strong_actor_ptr> removed;  // Outlives the lock.
   bool sent = false;
   const std::lock_guard lock{lock_};
+  last_read_ = nullptr;
   std::erase_if(proxies_, [&](auto& entry) {
     auto& [where, handle] = entry;
     proxy& each = proxy::of(*handle);

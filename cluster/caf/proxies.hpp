@@ -89,6 +89,7 @@ class proxy_table {
   flow_control& flow_;
   mutable base::spin_lock lock_;
   std::unordered_map<address, caf::strong_actor_ptr, address_hash> proxies_;
+  proxy* last_read_ = nullptr;
   bool closed_ = false;
 };
 

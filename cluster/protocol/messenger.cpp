@@ -58,6 +58,20 @@ messenger::outbox& messenger::outbox_of(int rank) {
   return *slot;
 }
 
+bool messenger::try_send_at_once(int to, const outbox& box, std::span<const std::byte> bytes) {
+  if (!sends_at_once_.load(std::memory_order_relaxed) || !network_lock_.try_lock())
+    return false;
+  {
+    const std::lock_guard lock{network_lock_, std::adopt_lock};
+    sends_at_once_.store(false, std::memory_order_relaxed);
+    if (closed_ || any_waiting_ || box.interrupt != interrupt_)
+      return false;
+    network_->send(to, {buffer::copy_of(bytes), {}});
+  }
+  hooks_.wake();
+  return true;
+}
+
 void messenger::append(int to, frame_type type, std::span<const std::byte> bytes,
                        wire::packet* alone) {
   if (closed_.load(std::memory_order_relaxed))
@@ -65,11 +79,12 @@ void messenger::append(int to, frame_type type, std::span<const std::byte> bytes
   if (is_counted(type))
     ++sent_;
   outbox& box = outbox_of(to);
+  if (alone == nullptr && try_send_at_once(to, box, bytes))
+    return;
   std::unique_lock lock{box.lock};
   if (box.interrupt != interrupt_ && is_counted(type)) {
-    box.interrupt = interrupt_;
-    wire::write(box.open, frame::header_of(frame_type::interrupt, sizeof box.interrupt),
-                box.interrupt);
+    const std::uint64_t number = box.interrupt = interrupt_.load();
+    wire::write(box.open, frame::header_of(frame_type::interrupt, sizeof number), number);
     ++sent_;
   }
   if (alone == nullptr)
@@ -127,6 +142,10 @@ traffic messenger::progress() {
   const std::lock_guard lock{network_lock_, std::adopt_lock};
   if (closed_)
     return traffic::silent;
+  if (const std::uint64_t sent = sent_; sent != sent_at_poll_) {
+    const bool lone = sent - std::exchange(sent_at_poll_, sent) == 1;
+    sends_at_once_.store(lone && hooks_.any_thread_sends, std::memory_order_relaxed);
+  }
   progressing = true;
   bool flushed = flush();
   traffic found = network_->poll(deliver_);

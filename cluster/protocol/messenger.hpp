@@ -120,7 +120,7 @@ class messenger {
     base::spin_lock lock;
     wire::writer open;
     std::vector<wire::packet> sealed;
-    std::uint64_t interrupt = 0;
+    std::atomic<std::uint64_t> interrupt{0};
     bool listed = false;
   };
 
@@ -131,6 +131,7 @@ class messenger {
 
   outbox& outbox_of(int rank);
   void append(int to, frame_type type, std::span<const std::byte> bytes, wire::packet* alone);
+  bool try_send_at_once(int to, const outbox& box, std::span<const std::byte> bytes);
   bool flush();
   void dispatch(int from, std::span<const std::byte> body, std::span<const buffer> attachments);
 
@@ -146,9 +147,14 @@ class messenger {
   std::vector<int> waiting_;  // Ranks whose outbox is not empty.
   std::atomic<bool> any_waiting_{false};
 
-  base::spin_lock network_lock_;  // Guards the transport and these two scratch lists.
+  base::spin_lock network_lock_;  // Guards the transport and these three.
   std::vector<int> flushing_;
   std::vector<wire::packet> packets_;
+  std::uint64_t sent_at_poll_ = 0;
+
+  // A frame that came alone between two polls suggests that the next will too, and so need not
+  // wait.
+  std::atomic<bool> sends_at_once_{false};
 
   std::atomic<bool> closed_{false};
   std::atomic<std::uint64_t> interrupt_{0};

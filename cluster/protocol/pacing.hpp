@@ -30,6 +30,9 @@ class poll_pacer {
       resting_ = false;
       return;
     }
+    // Reading the clock takes as long as a poll.
+    if (resting_ && spinning_ && ++spins_ % 32 != 0)
+      return base::relax();
     const auto now = clock::now();
     if (!resting_) {
       resting_ = true;
@@ -38,7 +41,8 @@ class poll_pacer {
     }
     const clock::duration idle = now - since_;
     const bool transferring = found == traffic::transferring;
-    if (core_ == core_state::free && idle < (transferring ? 3000us : 200us))
+    spinning_ = core_ == core_state::free && idle < (transferring ? 3000us : 200us);
+    if (spinning_)
       return base::relax();
     // Each wake-up costs a busy core two context switches. But the first sleep is short, since the
     // work that woke this thread may be just about to end.
@@ -62,6 +66,8 @@ class poll_pacer {
   const std::function<core_state()>& ask_core_;
   clock::time_point since_;
   bool resting_ = false;
+  bool spinning_ = false;
+  unsigned spins_ = 0;
   core_state core_ = core_state::busy;
 };
 

@@ -1,7 +1,12 @@
+#include <filesystem>
 #include <latch>
+#include <set>
 
 #include <caf/send.hpp>
 
+#include <troupe/outlet.hpp>
+
+#include "cluster/runtime/simulation.hpp"
 #include "tests/cluster/fixture.hpp"
 
 namespace troupe::test {
@@ -106,6 +111,141 @@ TEST_F(pressure, the_exit_of_a_receiver_releases_its_senders) {
   host.system().spawn(flood, neighbour(quitter), 1000);
   host.quiesce();
   EXPECT_EQ(received, 1);
+}
+
+long thread_count() {
+  return std::distance(std::filesystem::directory_iterator{"/proc/self/task"}, {});
+}
+
+/// The consumer takes nothing until every producer has run, so a push that blocked would hang.
+TEST_F(pressure, two_thousand_producers_neither_block_nor_start_threads) {
+  NEEDS_SEVERAL_RANKS();
+  constexpr int producers = 2000;
+  constexpr int batches = 3;
+  std::latch all_have_run{1};
+  const auto slow = [&]() -> caf::behavior {
+    return {[&](const ballast&) {
+      all_have_run.wait();
+      ++received;
+    }};
+  };
+  const caf::actor consumer = host.all_gather(host.system().spawn(slow)).back();
+  std::latch first_turns{host.rank() == 0 ? producers : 0};
+  std::atomic<int> pushed{0};
+  const auto produce = [&](caf::event_based_actor* self) {
+    const auto out = std::make_shared<outlet>(self, consumer);
+    const auto pump = [&, out, left = std::make_shared<int>(batches)] {
+      for (; *left > 0 && out->has_room(); --*left, ++pushed)
+        out->push(ballast{});
+    };
+    // The outlet must let go of the handler that holds it.
+    self->attach_functor([out] { out->on_credit({}); });
+    out->on_credit(pump);
+    pump();
+    first_turns.count_down();
+  };
+  const long threads_before = thread_count();
+  for (int count = 0; host.rank() == 0 && count < producers; ++count)
+    host.system().spawn(produce);
+  first_turns.wait();
+  EXPECT_LE(thread_count(), threads_before + 8);
+  EXPECT_LE(pushed, producers + limit / ballast::size) << "has_room must count bytes";
+  host.all_gather(0);
+  all_have_run.count_down();
+  host.quiesce();
+  EXPECT_EQ(received, host.rank() == host.size() - 1 ? producers * batches : 0);
+  EXPECT_LE(ballast::peak, limit + ballast::size);
+}
+
+TEST_F(pressure, a_nonblocking_send_reports_no_room_calls_back_and_keeps_the_order) {
+  constexpr int total = 500;
+  std::atomic<int> refusals{0};
+  const auto in_order = [&]() -> caf::behavior {
+    return {[&](int number, const ballast&) { EXPECT_EQ(number, received++); }};
+  };
+  const caf::actor consumer = neighbour(in_order);
+  int sent = 0;
+  std::function<void(caf::event_based_actor*)> pump = [&](caf::event_based_actor* self) {
+    while (sent < total) {
+      if (!send_nonblocking(self, consumer, [&, self] { pump(self); }, sent++, ballast{})) {
+        ++refusals;
+        return;
+      }
+    }
+  };
+  host.system().spawn([&](caf::event_based_actor* self) { pump(self); });
+  host.quiesce();
+  EXPECT_EQ(received, total);
+  EXPECT_EQ(refusals > 0, host.size() > 1);
+  EXPECT_LE(ballast::peak, limit + ballast::size);
+}
+
+TEST_F(pressure, the_news_of_an_exit_comes_after_the_messages_that_were_held) {
+  constexpr int total = 200;
+  std::atomic<int> received_at_exit{-1};
+  const auto consume = [&](caf::event_based_actor* self) -> caf::behavior {
+    self->set_down_handler([&](const caf::down_msg&) { received_at_exit = received.load(); });
+    return {[self](const caf::actor& producer) {
+              self->monitor(producer);
+              self->send(producer, caf::actor{self});
+            },
+            [&](const ballast&) { ++received; }};
+  };
+  const auto produce = [](caf::event_based_actor* self) -> caf::behavior {
+    return {[self](const caf::actor& to) {
+      for (int count = 0; count < total; ++count)
+        std::ignore = send_nonblocking(self, to, [] {}, ballast{});
+      self->quit();
+    }};
+  };
+  const caf::actor consumer = neighbour(consume);
+  caf::anon_send(consumer, host.system().spawn(produce));
+  host.quiesce();
+  EXPECT_EQ(received_at_exit, total);
+}
+
+/// The bytes that each set of ranks in turn gets into the mailbox of a waiting actor on rank 0.
+std::vector<std::size_t> bytes_let_in(const std::vector<std::set<int>>& turns) {
+  std::vector<std::size_t> peaks;
+  cluster::run_in_process(
+      {.ranks = 32}, {.threads = 1, .mailbox_limit = 4 << 20}, [&](runtime& host) {
+        std::mutex waiting;
+        const auto wait = [&]() -> caf::behavior {
+          return {[&](const ballast&) { const std::lock_guard lock{waiting}; }};
+        };
+        const caf::actor consumer = host.all_gather(host.system().spawn(wait)).front();
+        for (const std::set<int>& senders : turns) {
+          std::unique_lock lock{waiting};
+          host.agree([] { ballast::peak = 0; });
+          if (senders.contains(host.rank())) {
+            host.system().spawn([&](caf::event_based_actor* self) {
+              for (int count = 0; count < 600; ++count)
+                std::ignore = send_nonblocking(self, consumer, [] {}, ballast{});
+            });
+          }
+          for (std::size_t seen = 0; host.rank() == 0 && (seen == 0 || seen != ballast::peak);) {
+            seen = ballast::peak;
+            std::this_thread::sleep_for(300ms);
+          }
+          if (host.rank() == 0)
+            peaks.push_back(ballast::peak);
+          lock.unlock();
+          // An idle rank returns its loan within a few sweeps.
+          for (int sweep = 0; sweep < 3; ++sweep)
+            host.quiesce();
+        }
+      });
+  return peaks;
+}
+
+TEST(credit, goes_to_the_ranks_that_send_and_stays_within_the_limit) {
+  std::set<int> all;
+  for (int rank = 1; rank < 32; ++rank)
+    all.insert(rank);
+  // An equal share would be 132 KiB. A lone sender gets half the limit.
+  const auto half = testing::Gt(2'000'000);
+  const auto within = testing::Le((4 << 20) + 31 * ballast::size);
+  EXPECT_THAT(bytes_let_in({{5}, {9}, all}), testing::ElementsAre(half, half, AllOf(half, within)));
 }
 
 TEST_F(pressure, a_slow_handler_stalls_nobody_else_and_is_reported) {

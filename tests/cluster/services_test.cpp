@@ -36,6 +36,22 @@ std::string name_of(int rank) {
   return "scaler " + std::to_string(rank);
 }
 
+TEST_F(services, many_open_spawns_each_get_their_own_actor) {
+  constexpr int count = 3000;
+  std::vector<scaler> made(count);
+  host.system().spawn([&](caf::event_based_actor* self) {
+    for (int at = 0; at < count; ++at) {
+      spawn<scaler>(self, {at % host.size(), "scaler", caf::make_message(1.0 * at)},
+                    [&, at](const scaler& handle) { made[at] = handle; });
+    }
+  });
+  host.quiesce();
+  host.run([&](caf::blocking_actor* self) {
+    for (int at = 0; at < count; at += 97)
+      EXPECT_EQ(ask<double>(self, made[at], 1.0), at);
+  });
+}
+
 TEST_F(services, a_lookup_waits_until_the_name_is_published) {
   host.run([&](caf::blocking_actor* self) {
     if (host.rank() == 0)

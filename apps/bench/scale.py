@@ -1,0 +1,176 @@
+"""Counts what ranks send as their number grows, and tries crowds of actors on two ranks.
+
+These are counts from one machine, and not times on a cluster. A job's ratio is the messages of an
+average rank on the fewest ranks, over those on the most, so 1 means that they do not grow.
+"""
+
+import argparse
+import json
+import statistics
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import harness
+from cases import train_data
+from cases.sort_files import keys_file
+from harness import cached, launcher, run, say
+
+IN_PROCESS_RANKS = (16, 128, 1024)
+MPI_RANKS = (16, 64)
+TASKS = '[actors.scheduler]\nkind = "tasks"\non = "each-rank"\n'
+
+
+def ordering(kind: str, more: str, data: Path, folder: Path) -> str:
+    keys = keys_file(data, 2**20)
+    return f"""
+        [actors.order]
+        kind = "{kind}"
+        input = "{keys}"
+        output = "{folder}/out.npy"
+        device = "cpu"
+        {more}
+    """
+
+
+def farm(_data: Path, folder: Path) -> str:
+    (folder / "commands.txt").write_text("true\n" * 500)
+    return f"""
+        [actors.farm]
+        kind = "farm"
+        uses.scheduler = "scheduler"
+        commands = "{folder}/commands.txt"
+        {TASKS}
+    """
+
+
+def train(data: Path, _folder: Path) -> str:
+    clicks = cached(data / "clicks-100.vw", lambda: train_data.clicks(10**8))
+    return f"""
+        [actors.reader]
+        kind = "learn.reader"
+        data = "{clicks}"
+        [actors.broker]
+        kind = "learn.broker"
+        in.examples = "reader.examples"
+        uses.learner = "learner"
+        [actors.learner]
+        kind = "learn.learner"
+    """
+
+
+def evolve(_data: Path, _folder: Path) -> str:
+    return f"""
+        [actors.search]
+        kind = "evolve"
+        evaluations = 400
+        space.x = {{ real = [-1.0, 1.0] }}
+        uses.evaluate = "scheduler"
+        {TASKS}
+        task = {{ kind = "command", argv = ["echo", "{{x}}"] }}
+    """
+
+
+# The text of each job's file, given the folders for inputs and outputs.
+JOBS: dict[str, Callable[[Path, Path], str]] = {
+    "topk": partial(ordering, "topk", "k = 100"),
+    "farm": farm,
+    "train": train,
+    "evolve": evolve,
+    "sort": partial(ordering, "sort", ""),
+}
+
+
+def write_job(name: str, flags: argparse.Namespace, folder: Path) -> Path:
+    (folder / "job.toml").write_text(JOBS[name](flags.data.resolve(), folder))
+    return folder / "job.toml"
+
+
+def in_process(name: str, flags: argparse.Namespace, folder: Path) -> float:
+    job = write_job(name, flags, folder)
+    each = []
+    for ranks in IN_PROCESS_RANKS:
+        done = run([flags.troupe.with_name("bench_scale"), str(ranks), job])
+        found = json.loads(done.stdout.splitlines()[-1])
+        each.append(found["messages"] / ranks)
+        say(
+            f"{name:<8} {ranks:5} ranks: a rank sends {each[-1]:6.0f} messages and"
+            f" {found['bytes'] / ranks / 1e3:8.1f} kB, the busiest {found['most_messages']:6} and"
+            f" {found['most_bytes'] / 1e3:8.1f} kB; {found['kib'] / ranks / 1024:.2f} MiB each"
+        )
+    return float(each[0] / each[-1])
+
+
+def count_under_mpirun(ranks: int, command: harness.Command, folder: Path) -> int:
+    """Open MPI's own count. Its lines E are for single messages, and I for collectives."""
+    settings = {"enable": "2", "enable_output": "3", "filename": str(folder / f"mon{ranks}")}
+    options = [
+        word for key, text in settings.items() for word in ("--mca", f"pml_monitoring_{key}", text)
+    ]
+    run([*launcher(ranks), *options, *command])
+    files = list(folder.glob(f"mon{ranks}.*.prof"))
+    if len(files) != ranks:
+        raise SystemExit(f"Open MPI wrote counts for {len(files)} of {ranks} ranks")
+    lines = [line.split("\t") for file in files for line in file.read_text().splitlines()]
+    return sum(int(line[4].split()[0]) for line in lines if line[0] in ("E", "I"))
+
+
+def under_mpirun(name: str, flags: argparse.Namespace, folder: Path) -> float:
+    command: harness.Command = [flags.troupe, "run", write_job(name, flags, folder), "--threads=1"]
+    counts = [count_under_mpirun(ranks, command, folder) for ranks in MPI_RANKS]
+    say(f"{name:<8} under mpirun on {MPI_RANKS} ranks: {counts} messages in all")
+    return counts[0] / MPI_RANKS[0] / (counts[-1] / MPI_RANKS[-1])
+
+
+def crowd(flags: argparse.Namespace, case: str, count: int) -> dict[str, float]:
+    done = run([*launcher(2), flags.troupe.with_name("bench_crowds"), case, str(count)])
+    found: dict[str, float] = json.loads(done.stdout)
+    say(f"{case:<9} {count:8}: " + ", ".join(f"{key} {value:.4g}" for key, value in found.items()))
+    return found
+
+
+def spawns(flags: argparse.Namespace, _folder: Path) -> float:
+    """The time for one of 10,000 outstanding spawns, over that for one of 40,000."""
+    few, many = (
+        statistics.median(crowd(flags, "spawns", count)["seconds"] / count for _ in range(3))
+        for count in (10_000, 40_000)
+    )
+    return few / many
+
+
+def senders(flags: argparse.Namespace, _folder: Path) -> float:
+    """The share of a million actors' memory that comes back, on the worse rank."""
+    found = crowd(flags, "senders", 10**6)
+    return min(1 - found[f"left_{rank}"] / found[f"taken_{rank}"] for rank in (0, 1))
+
+
+def producers(flags: argparse.Namespace, _folder: Path) -> float:
+    """The threads before 2,000 producers ran, over those after."""
+    found = crowd(flags, "producers", 2000)
+    return found["threads_before"] / found["threads_after"]
+
+
+CASES: dict[str, Callable[[argparse.Namespace, Path], float]] = {
+    **{name: partial(in_process, name) for name in JOBS},
+    **{f"{name}_mpirun": partial(under_mpirun, name) for name in ("topk", "farm")},
+    "spawns": spawns,
+    "senders": senders,
+    "producers": producers,
+}
+
+
+def main() -> None:
+    flags = harness.parse_flags(__doc__, list(CASES), rounds=1)
+    ratios = {}
+    for name in flags.cases:
+        rounds = []
+        for _ in range(flags.rounds):
+            with tempfile.TemporaryDirectory() as folder:
+                rounds.append(CASES[name](flags, Path(folder)))
+        ratios[name] = statistics.median(rounds)
+    harness.finish(ratios, flags.json)
+
+
+if __name__ == "__main__":
+    main()
