@@ -18,6 +18,7 @@ from cases.sort_files import keys_file
 from harness import cached, launcher, run, say
 
 IN_PROCESS_RANKS = (16, 128, 1024)
+SORT_RANKS = (16, 128, 512)  # Its exchange between all pairs is too much for one machine beyond.
 MPI_RANKS = (16, 64)
 TASKS = '[actors.scheduler]\nkind = "tasks"\non = "each-rank"\n'
 
@@ -90,7 +91,7 @@ def write_job(name: str, flags: argparse.Namespace, folder: Path) -> Path:
 def in_process(name: str, flags: argparse.Namespace, folder: Path) -> float:
     job = write_job(name, flags, folder)
     each = []
-    for ranks in IN_PROCESS_RANKS:
+    for ranks in SORT_RANKS if name == "sort" else IN_PROCESS_RANKS:
         done = run([flags.troupe.with_name("bench_scale"), str(ranks), job])
         found = json.loads(done.stdout.splitlines()[-1])
         each.append(found["messages"] / ranks)

@@ -3,7 +3,6 @@
 #include <string>
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include <troupe/evolve.hpp>
 #include <troupe/farm.hpp>
@@ -11,6 +10,7 @@
 #include <troupe/learning.hpp>
 #include <troupe/sorting.hpp>
 
+#include "base/files/file.hpp"
 #include "cluster/runtime/simulation.hpp"
 
 int main(int count, char** arguments) {
@@ -35,10 +35,11 @@ int main(int count, char** arguments) {
     busiest.messages_sent = std::max(busiest.messages_sent, rank.messages_sent);
     busiest.bytes_sent = std::max(busiest.bytes_sent, rank.bytes_sent);
   }
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
+  // Unlike getrusage's, this peak does not start from that of the parent process.
+  const std::string status = base::try_read_text("/proc/self/status").value();
+  const std::string_view peak = "VmHWM:";
   fmt::print(R"({{"messages": {}, "bytes": {}, "most_messages": {}, "most_bytes": {}, "kib": {}}})"
              "\n",
              all.messages_sent, all.bytes_sent, busiest.messages_sent, busiest.bytes_sent,
-             usage.ru_maxrss);
+             std::stoul(status.substr(status.find(peak) + peak.size())));
 }
