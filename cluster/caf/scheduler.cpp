@@ -54,6 +54,9 @@ struct scheduler::worker final : caf::execution_unit {
   std::atomic<bool> stalled{false};
   std::atomic<bool> exited{false};
   steady::time_point last_poll;
+  bool awaits_job = false;  // It polls, and the first actor that it wakes need not be queued.
+  caf::resumable* handed_over = nullptr;
+  caf::actor_id named = 0;  // The actor whose settled name is in `name`.
   std::condition_variable woken;
   std::thread thread;
   std::optional<base::trace::waiting> idle;
@@ -165,6 +168,10 @@ scheduler::worker* scheduler::own_worker() const {
 void scheduler::enqueue(caf::resumable* job) {
   if (worker* self = own_worker()) {
     base::count_up(self->posted);
+    if (std::exchange(self->awaits_job, false)) {
+      self->handed_over = job;
+      return;
+    }
     self->queue.push(job);
     if (!self->offers_work())
       return;
@@ -288,7 +295,10 @@ caf::resumable* scheduler::find_job(worker& self) {
 
 caf::resumable* scheduler::poll_for_job(worker& self) {
   for (poll_pacer pacer{poller_wakeup_, ask_core_}; !halted_;) {
+    self.awaits_job = true;
     const traffic found = setup_.poll();
+    if (!std::exchange(self.awaits_job, false))
+      return self.handed_over;
     if (caf::resumable* job = find_job(self))
       return job;
     pacer.rest(found);
@@ -336,7 +346,8 @@ void scheduler::execute(worker& self, caf::resumable* job) {
   auto* actor = job->subtype() == caf::resumable::scheduled_actor
                     ? static_cast<caf::scheduled_actor*>(job)
                     : nullptr;
-  if (actor != nullptr && !actor->getf(caf::abstract_actor::is_initialized_flag))
+  const bool is_new = actor != nullptr && !actor->getf(caf::abstract_actor::is_initialized_flag);
+  if (is_new)
     replace_default_handlers(*actor);
   {
     // The name is copied, because it may die with the actor's state while the watchdog reads it.
@@ -344,7 +355,9 @@ void scheduler::execute(worker& self, caf::resumable* job) {
     const std::lock_guard lock{self.lock};
     self.busy = true;
     self.actor = alive ? actor->id() : 0;
-    std::strncpy(self.name.data(), alive ? actor->name() : "", self.name.size() - 1);
+    if (!alive || self.named != self.actor)
+      std::strncpy(self.name.data(), alive ? actor->name() : "", self.name.size() - 1);
+    self.named = is_new ? 0 : self.actor;
   }
   if (watchdog_sleeps_)
     watchdog_wakeup_.signal();

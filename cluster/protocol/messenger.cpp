@@ -66,7 +66,7 @@ bool messenger::try_send_at_once(int to, const outbox& box, std::span<const std:
     sends_at_once_.store(false, std::memory_order_relaxed);
     if (closed_ || any_waiting_ || box.interrupt != interrupt_)
       return false;
-    network_->send(to, {buffer::copy_of(bytes), {}});
+    network_->send_copy(to, bytes);
   }
   hooks_.wake();
   return true;
@@ -111,9 +111,7 @@ void messenger::append(int to, frame_type type, std::span<const std::byte> bytes
     hooks_.wake();
 }
 
-bool messenger::flush() {
-  if (!any_waiting_)
-    return false;
+void messenger::flush() {
   {
     const std::lock_guard lock{waiting_lock_};
     flushing_.swap(waiting_);
@@ -133,7 +131,6 @@ bool messenger::flush() {
     packets_.clear();
   }
   flushing_.clear();
-  return true;
 }
 
 traffic messenger::progress() {
@@ -147,13 +144,19 @@ traffic messenger::progress() {
     sends_at_once_.store(lone && hooks_.any_thread_sends, std::memory_order_relaxed);
   }
   progressing = true;
-  bool flushed = flush();
+  const bool flushed = any_waiting_;
+  if (flushed)
+    flush();
   traffic found = network_->poll(deliver_);
-  for (const auto& step : steps_) {
-    if (step())
-      found = std::max(found, traffic::idle);
+  // The actor that a packet has woken goes first, and the next call follows at once.
+  if (found != traffic::moved || ++steps_put_off_ % 16 == 0) {
+    for (const auto& step : steps_)
+      found = std::max(found, step() ? traffic::idle : traffic::silent);
   }
-  flushed |= flush();
+  if (any_waiting_) {
+    flush();
+    found = traffic::moved;
+  }
   progressing = false;
   return flushed ? traffic::moved : found;
 }

@@ -82,7 +82,7 @@ class messenger {
   /// Set handlers before the first `progress`. They run one at a time, inside it.
   void on(frame_type type, handler handle, wire::handle_table* handles = nullptr);
 
-  /// Adds a step to the end of each `progress`. It returns whether it needs more calls soon.
+  /// Adds a step to the end of `progress`. It returns whether it needs more calls soon.
   void on_progress(std::function<bool()> step) { steps_.push_back(std::move(step)); }
 
   /// Any thread may send. It never blocks. After `close`, frames are dropped.
@@ -132,7 +132,7 @@ class messenger {
   outbox& outbox_of(int rank);
   void append(int to, frame_type type, std::span<const std::byte> bytes, wire::packet* alone);
   bool try_send_at_once(int to, const outbox& box, std::span<const std::byte> bytes);
-  bool flush();
+  void flush();
   void dispatch(int from, std::span<const std::byte> body, std::span<const buffer> attachments);
 
   std::unique_ptr<transport> network_;
@@ -147,10 +147,11 @@ class messenger {
   std::vector<int> waiting_;  // Ranks whose outbox is not empty.
   std::atomic<bool> any_waiting_{false};
 
-  base::spin_lock network_lock_;  // Guards the transport and these three.
+  base::spin_lock network_lock_;  // Guards the transport and these four.
   std::vector<int> flushing_;
   std::vector<wire::packet> packets_;
   std::uint64_t sent_at_poll_ = 0;
+  unsigned steps_put_off_ = 0;
 
   // A frame that came alone between two polls suggests that the next will too, and so need not
   // wait.

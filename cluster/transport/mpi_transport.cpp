@@ -58,11 +58,22 @@ class mpi_transport final : public transport {
     send_pieces(to);
   }
 
+  void send_copy(int to, std::span<const std::byte> body) override {
+    if (body.size() > staging_.size())
+      return transport::send_copy(to, body);
+    ++sent_;
+    std::ranges::copy(body, staging_.data());
+    const std::size_t under_way = sends_.size();
+    start_send(staging_, body.size(), to, whole_packet, heads_);
+    if (sends_.size() > under_way)
+      staging_ = buffer{staging_.size()};
+  }
+
   traffic poll(const receiver& deliver) override {
     // Stops at the first packet, so that its actor runs without another trip through MPI.
     bool moved = receive_head(deliver);
-    moved |= finish_receives(deliver);
-    moved |= finish_sends();
+    moved |= !arriving_.empty() && finish_receives(deliver);
+    moved |= !sends_.empty() && finish_sends();
     if (moved)
       return traffic::moved;
     return sends_.empty() && arriving_.empty() ? traffic::idle : traffic::transferring;
@@ -145,11 +156,15 @@ class mpi_transport final : public transport {
   }
 
   void start_send(const buffer& bytes, int to, int with_tag, MPI_Comm on) {
+    start_send(bytes, bytes.size(), to, with_tag, on);
+  }
+
+  void start_send(const buffer& bytes, std::size_t size, int to, int with_tag, MPI_Comm on) {
     MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Isend(bytes.data(), static_cast<int>(bytes.size()), MPI_BYTE, to, with_tag, on, &request);
+    MPI_Isend(bytes.data(), static_cast<int>(size), MPI_BYTE, to, with_tag, on, &request);
     if (!is_complete(request)) {
       sends_.push_back(request);
-      sending_.push_back({bytes, to, on == parts_ ? bytes.size() : 0});
+      sending_.push_back({bytes, to, on == parts_ ? size : 0});
       under_way_[to] += sending_.back().share_of_window;
     }
   }
@@ -166,8 +181,6 @@ class mpi_transport final : public transport {
   }
 
   bool finish_sends() {
-    if (sends_.empty())
-      return false;
     int finished = 0;
     indices_.resize(sends_.size());
     MPI_Testsome(static_cast<int>(sends_.size()), sends_.data(), &finished, indices_.data(),
@@ -244,6 +257,7 @@ class mpi_transport final : public transport {
   std::vector<MPI_Request> sends_;
   std::vector<departure> sending_;  // Keeps the memory of each request in `sends_` alive.
   std::vector<int> indices_;
+  buffer staging_{1024};                // Used again for as long as MPI is done with it at once.
   std::vector<std::size_t> under_way_;  // For each rank, the used part of its window.
   std::map<int, std::deque<buffer>> held_back_;
   std::uint64_t sent_ = 0;

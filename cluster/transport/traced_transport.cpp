@@ -18,6 +18,13 @@ class traced_transport final : public transport {
     network_->send(to, std::move(packet));
   }
 
+  void send_copy(int to, std::span<const std::byte> body) override {
+    if (base::trace::any_recording())
+      transport::send_copy(to, body);
+    else
+      network_->send_copy(to, body);
+  }
+
   traffic poll(const receiver& deliver) override {
     if (!base::trace::any_recording())
       return network_->poll(deliver);

@@ -47,6 +47,11 @@ class transport {
   /// Does not block. A rank may send to itself.
   virtual void send(int to, wire::packet packet) = 0;
 
+  /// The same for a few bytes, which it copies.
+  virtual void send_copy(int to, std::span<const std::byte> body) {
+    send(to, {buffer::copy_of(body), {}});
+  }
+
   /// Does not block.
   virtual traffic poll(const receiver& deliver) = 0;
 

@@ -116,6 +116,24 @@ TEST_F(messaging, all_to_all_delivers_everything_once_and_in_order) {
   EXPECT_THAT(seen, testing::Each(count));
 }
 
+TEST_F(messaging, a_vector_may_be_changed_as_soon_as_it_has_been_sent) {
+  const caf::actor echo = neighbour(mirror);
+  host.run([&](caf::blocking_actor* self) {
+    for (const std::size_t size : {0, 3, 8191, 8192, 1'000'000}) {
+      std::vector<double> numbers(size);
+      std::iota(numbers.begin(), numbers.end(), 0.5);
+      caf::message shared = caf::make_message(numbers);
+      self->send(echo, shared);
+      std::ranges::fill(shared.get_mutable_as<std::vector<double>>(0), 0);
+      self->send(echo, numbers, self->address());
+      self->receive([&](const std::vector<double>& back) { EXPECT_TRUE(back == numbers); });
+      self->receive([&](const std::vector<double>& back, const caf::actor_addr&) {
+        EXPECT_TRUE(back == numbers);
+      });
+    }
+  });
+}
+
 TEST_F(messaging, requests_time_out) {
   const auto never = [](caf::event_based_actor* self) -> caf::behavior {
     return {[self, kept = std::make_shared<caf::response_promise>()](int) {
