@@ -127,6 +127,7 @@ std::optional<std::string> actor_host::stop_actors(const pool& tasks,
   const auto is_idle = [this] { return have_nothing_to_do(*scheduler_); };
 
   bridge_->flow().close();
+  bridge_->forget_recent();
   std::vector<caf::strong_actor_ptr> survivors = bridge_->exports().close();
   for (const auto& [name, actor] : system_->registry().named_actors()) {
     survivors.push_back(actor);

@@ -186,17 +186,44 @@ void bridge::send_without_credit(proxy& to, frame& out, std::int64_t cost,
   }
 }
 
+caf::strong_actor_ptr bridge::read_sender(reference from) {
+  if (from.rank < 0)
+    return nullptr;
+  if (from.rank == post_.rank())
+    return read_reference(from);
+  if (from == recent_.from) {
+    ++recent_.repeats;
+  } else {
+    count_repeats();
+    recent_.sender = read_reference(from);
+    recent_.from = from;
+  }
+  return recent_.sender;
+}
+
+void bridge::count_repeats() {
+  if (recent_.repeats > 0)
+    proxies_.read(recent_.from, std::exchange(recent_.repeats, 0));
+}
+
+bool bridge::forget_recent() {
+  count_repeats();
+  const recent_ends last = std::exchange(recent_, {});
+  return last.sender || last.receiver;
+}
+
 void bridge::receive(int from, wire::reader& in) {
   const auto head = in.get<message_head>();
   auto* const account =
       head.cost > 0 ? &flow_.accounts().charge(head.receiver, from, head.cost) : nullptr;
-  std::unique_ptr<remote_element> element{
-      new remote_element{head.sender.rank < 0 ? nullptr : read_reference(head.sender),
-                         caf::message_id{head.id}, flow_.accounts(), account, head.cost}};
+  std::unique_ptr<remote_element> element{new remote_element{
+      read_sender(head.sender), caf::message_id{head.id}, flow_.accounts(), account, head.cost}};
   while (element->stages.size() < head.stages)
     element->stages.push_back(wire::read_handle(in));
 
-  const caf::strong_actor_ptr receiver = exports_.read({head.receiver});
+  if (std::exchange(recent_.to, head.receiver) != head.receiver || !recent_.receiver)
+    recent_.receiver = exports_.read({head.receiver});
+  const caf::strong_actor_ptr& receiver = recent_.receiver;
   try {
     element->read_content(in);  // Even for no receiver, because the handles in it are counted.
   } catch (...) {
@@ -264,7 +291,8 @@ bool bridge::sweep() {
     return id > service_id && block <= last && !open.contains(block);
   };
   lock.unlock();
-  bool found = exports_.sweep(is_retired);
+  bool found = forget_recent();
+  found |= exports_.sweep(is_retired);
   found |= proxies_.sweep(is_retired);
   return flow_.accounts().sweep(is_retired) || found;
 }

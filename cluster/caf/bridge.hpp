@@ -73,10 +73,25 @@ class bridge {
   /// itself, now and then. Call it inside `messenger::progress`.
   bool sweep();
 
+  /// Lets go of the last message's sender and receiver, and returns whether it had any. Call it
+  /// inside `messenger::progress`, or once that has ended.
+  bool forget_recent();
+
   /// For a rank that is leaving, whose actors will all be stopped anyway.
   void stop_sweeping() { sweeps_ = false; }
 
  private:
+  /// The ends of the last message. Most messages have the same, and then need no table.
+  struct recent_ends {
+    reference from;
+    caf::strong_actor_ptr sender;
+    std::int64_t repeats = 0;  // Reads of `from` that the table has yet to count.
+    caf::actor_id to = 0;
+    caf::strong_actor_ptr receiver;
+  };
+
+  caf::strong_actor_ptr read_sender(reference from);
+  void count_repeats();
   void send_without_credit(proxy& to, frame& out, std::int64_t cost,
                            const caf::mailbox_element& element);
   void receive(int from, wire::reader& in);
@@ -93,6 +108,7 @@ class bridge {
   wire::handle_table handles_{*this};
   export_table exports_;
   proxy_table proxies_;
+  recent_ends recent_;
   std::atomic<bool> sweeps_{true};
   std::chrono::nanoseconds next_sweep_{};
 

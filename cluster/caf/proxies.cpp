@@ -102,24 +102,21 @@ reference proxy_table::write(proxy& known, std::int64_t copies) {
   return {known.where_.id, known.where_.rank, known.generation_ + 1};
 }
 
-caf::strong_actor_ptr proxy_table::read(reference arrived) {
+caf::strong_actor_ptr proxy_table::read(reference arrived, std::int64_t times) {
   const address where{arrived.id, arrived.rank};
   const std::lock_guard lock{lock_};
   if (closed_)
     return make_dead(where);
-  if (last_read_ == nullptr || last_read_->where_ != where) {
-    caf::strong_actor_ptr& handle = proxies_[where];
-    if (!handle)
-      handle = make(where);
-    last_read_ = &proxy::of(*handle);
-  }
-  proxy& known = *last_read_;
+  caf::strong_actor_ptr& handle = proxies_[where];
+  if (!handle)
+    handle = make(where);
   if (arrived.generation != reference::uncounted) {
-    known.counts_.add(arrived.generation, -1);
+    proxy& known = proxy::of(*handle);
+    known.counts_.add(arrived.generation, -times);
     if (known.generation_ == reference::uncounted)
       known.generation_ = arrived.generation;
   }
-  return known.ctrl();
+  return handle;
 }
 
 proxy* proxy_table::find(address where) {
@@ -144,7 +141,6 @@ bool proxy_table::sweep(const std::function<bool(caf::actor_id)>& is_retired) {
   std::vector<caf::strong_actor_ptr> removed;  // Outlives the lock.
   bool sent = false;
   const std::lock_guard lock{lock_};
-  last_read_ = nullptr;
   std::erase_if(proxies_, [&](auto& entry) {
     auto& [where, handle] = entry;
     proxy& each = proxy::of(*handle);

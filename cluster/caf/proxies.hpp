@@ -63,7 +63,7 @@ class proxy_table {
   reference write(proxy& known, std::int64_t copies);
 
   /// Makes a proxy if there is none.
-  caf::strong_actor_ptr read(reference arrived);
+  caf::strong_actor_ptr read(reference arrived, std::int64_t times = 1);
 
   /// Null if there is none. Only `sweep` and `close` remove proxies.
   proxy* find(address where);
@@ -89,7 +89,6 @@ class proxy_table {
   flow_control& flow_;
   mutable base::spin_lock lock_;
   std::unordered_map<address, caf::strong_actor_ptr, address_hash> proxies_;
-  proxy* last_read_ = nullptr;
   bool closed_ = false;
 };
 

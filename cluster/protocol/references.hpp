@@ -32,6 +32,8 @@ struct reference {
   std::uint64_t id = 0;
   int rank = -1;  ///< Negative for an empty handle.
   std::uint32_t generation = uncounted;
+
+  bool operator==(const reference&) const = default;
 };
 
 /// For each generation, the references to one actor that were written less those that were read.
