@@ -28,9 +28,7 @@ messenger::messenger(std::unique_ptr<transport> network, hooks callbacks)
     : network_{std::move(network)},
       hooks_{std::move(callbacks)},
       deliver_{std::bind_front(&messenger::dispatch, this)},
-      outbox_of_rank_(network_->size()) {
-  network_->on_arrival(hooks_.wake);
-}
+      outbox_of_rank_(network_->size()) {}
 
 void messenger::on(frame_type type, handler handle, wire::handle_table* handles) {
   routes_[static_cast<std::size_t>(type)] = {std::move(handle), handles};

@@ -85,6 +85,9 @@ class messenger {
   /// Adds a step to the end of `progress`. It returns whether it needs more calls soon.
   void on_progress(std::function<bool()> step) { steps_.push_back(std::move(step)); }
 
+  /// From now on, a transport that can tell when a packet arrives calls `wake`, on any thread.
+  void wake_on_arrival() { network_->on_arrival(hooks_.wake); }
+
   /// Any thread may send. It never blocks. After `close`, frames are dropped.
   void send(int to, frame& finished);
 

@@ -138,6 +138,7 @@ node::node(runtime& owner, std::unique_ptr<transport> network, const runtime_opt
 
 void node::open() {
   started_ = true;
+  post_.wake_on_arrival();
   actors_->threads().request_poll();
   if (layout_.binding_warning && rank() == 0 && options_.threads == 0)
     warn(*layout_.binding_warning);
