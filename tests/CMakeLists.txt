@@ -15,7 +15,8 @@ function(troupe_test_target)
 endfunction()
 
 # troupe_test(NAME SOURCES... LINK targets... [RANKS counts...]) adds a GoogleTest program. It runs
-# without a launcher, and under mpirun on each rank count.
+# without a launcher, and under mpirun on each rank count. Suites named *_in_process make their own
+# ranks, so they run only once.
 function(troupe_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LINK;RANKS")
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
@@ -27,7 +28,7 @@ function(troupe_test name)
   foreach(ranks IN LISTS arg_RANKS)
     add_test(NAME ${name}_${ranks}_ranks
       COMMAND ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe --timeout 280 -n ${ranks}
-              $<TARGET_FILE:${name}> --gtest_brief=1)
+              $<TARGET_FILE:${name}> --gtest_brief=1 --gtest_filter=-*_in_process.*)
     list(APPEND tests ${name}_${ranks}_ranks)
   endforeach()
   set(environment

@@ -15,6 +15,12 @@ foreach(program bench_scale bench_crowds)
   troupe_configure(${program})
 endforeach()
 
+add_executable(bench_arrays arrays/main.cpp arrays/histogram.cpp arrays/stencil.cpp)
+troupe_configure(bench_arrays)
+troupe_include(bench_arrays apps)
+target_link_libraries(bench_arrays PRIVATE Troupe::cluster fmt::fmt)
+target_compile_options(bench_arrays PRIVATE -O3)
+
 add_executable(bench_ranks tasks/rank_cases.cpp tasks/rank_uts.cpp)
 troupe_configure(bench_ranks)
 target_link_libraries(bench_ranks PRIVATE Troupe::tasks fmt::fmt)

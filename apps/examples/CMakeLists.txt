@@ -3,8 +3,12 @@ add_subdirectory(hello)
 add_subdirectory(embed_mpi)
 add_subdirectory(custom_kind)
 add_subdirectory(salesman)
+add_subdirectory(stencil)
+add_subdirectory(histogram)
+add_subdirectory(branch_and_bound)
 
-foreach(target IN ITEMS hello embed_mpi custom_kind prime_kinds primes salesman)
+foreach(target IN ITEMS hello embed_mpi custom_kind prime_kinds primes salesman
+                        stencil histogram branch_and_bound)
   troupe_configure(${target})
   target_compile_options(${target} PRIVATE -O0)
 endforeach()

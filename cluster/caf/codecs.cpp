@@ -36,12 +36,6 @@ type_id id_of(std::uint16_t builtin, const std::type_info* type) {
   return remembered.second;
 }
 
-std::string readable_name(const std::type_info& type) {
-  const std::unique_ptr<char, void (*)(void*)> name{
-      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free};
-  return name ? name.get() : type.name();
-}
-
 struct registry {
   static registry& get() {
     static auto* const only = new registry;
@@ -72,6 +66,12 @@ struct registry {
 
 }  // namespace
 
+std::string cluster::readable_name(const std::type_info& type) {
+  const std::unique_ptr<char, void (*)(void*)> name{
+      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free};
+  return name ? name.get() : type.name();
+}
+
 void wire::add_codec(const codec& added) {
   const std::lock_guard lock{registry::get().mutex};
   const auto kept = registry::get().codecs.emplace(id_of(added.builtin, added.type), added).first;
@@ -89,7 +89,8 @@ void wire::write_message(writer& out, const caf::type_erased_tuple& content) {
     if (found == nullptr && builtin != 0)
       base::fail("CAF's type {} cannot cross ranks", caf::numbered_type_names[builtin - 1]);
     if (found == nullptr)
-      base::fail("the type {0} is not registered; add TROUPE_MESSAGE({0});", readable_name(*type));
+      base::fail("the type {0} is not registered; add TROUPE_MESSAGE({0});",
+                 cluster::readable_name(*type));
     out.put(id);
     found->write(out, content.get(i));
   }

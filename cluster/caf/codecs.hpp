@@ -13,6 +13,9 @@ void add_builtin_codecs();
 /// Every registered type with its size, sorted, so that ranks can compare their builds.
 std::vector<std::string> message_types();
 
+/// The type as source code spells it.
+std::string readable_name(const std::type_info& type);
+
 /// Reads the type of a message's next value.
 const wire::codec& read_type(wire::reader& in);
 

@@ -61,6 +61,10 @@ class local_rank {
   /// Collective. Calls `work`, waits for quiescence, and throws the first failure of any rank.
   virtual void quiesce_after(const std::function<void()>& work) = 0;
 
+  /// Collective. Returns at a moment of quiescence, or throws if the run has failed. Unlike
+  /// `runtime::quiesce`, the body of a run may call it.
+  virtual void wait_until_quiet() = 0;
+
   /// Collective. What `merge(T& into, T& other)` makes of all ranks' values, which hold no handles.
   /// They are merged in no particular order, except that rank 0's is always the one merged into.
   template <class T, class Merge>

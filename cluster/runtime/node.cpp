@@ -407,6 +407,21 @@ void node::quiesce_after(const std::function<void()>& work) {
   settle(collective::quiesce, work);
 }
 
+void node::wait_until_quiet() {
+  if (current_run_ == 0)
+    return quiesce_after([] {});
+  meet(collective::reduce);
+  if (rank() == 0) {
+    const completion quiet{*this};
+    quiet_.await(quiescence::purpose::barrier, quiet);
+    wait([&] { return quiet.ready() || interrupted_; });
+  }
+  if (all_reduce(interrupted_.load(), [](bool& any, bool other) { any |= other; })) {
+    wait([this] { return interrupted_.load(); });
+    throw error{"the run was interrupted by a failure elsewhere"};
+  }
+}
+
 void node::run(const std::function<void(caf::blocking_actor*)>& body) {
   settle(collective::end_run,
          [&] { call_aside([&] { actors_->call_with_actor(body, interrupted_); }); });

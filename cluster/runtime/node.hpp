@@ -61,6 +61,7 @@ class node final : public local_rank {
   void notify() override;
   void call_aside(const std::function<void()>& slow) override;
   void quiesce_after(const std::function<void()>& work) override;
+  void wait_until_quiet() override;
   void warn(const std::string& line) override;
   [[nodiscard]] const std::atomic<bool>& interrupted() const override { return interrupted_; }
   [[nodiscard]] std::uint64_t current_run() const override { return current_run_; }

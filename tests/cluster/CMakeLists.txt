@@ -9,3 +9,5 @@ add_test(NAME cluster_test_16_ranks
           $<TARGET_FILE:cluster_test> --gtest_brief=1 --gtest_filter=*all_to_all*:*quiescence_waits*)
 get_test_property(cluster_test ENVIRONMENT environment)
 set_tests_properties(cluster_test_16_ranks PROPERTIES TIMEOUT 300 ENVIRONMENT "${environment}")
+
+add_subdirectory(arrays)

@@ -238,7 +238,7 @@ std::vector<std::size_t> bytes_let_in(const std::vector<std::set<int>>& turns) {
   return peaks;
 }
 
-TEST(credit, goes_to_the_ranks_that_send_and_stays_within_the_limit) {
+TEST(credit_in_process, goes_to_the_ranks_that_send_and_stays_within_the_limit) {
   std::set<int> all;
   for (int rank = 1; rank < 32; ++rank)
     all.insert(rank);

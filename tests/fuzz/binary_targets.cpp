@@ -18,6 +18,7 @@
 #include "actors/learn/training/sharded_learner.hpp"
 #include "base/formats/vw/input_files.hpp"
 #include "cluster/protocol/messenger.hpp"
+#include "cluster/transport/in_process_transport.hpp"
 #include "tests/fuzz/targets.hpp"
 #include "tests/scratch.hpp"
 
@@ -422,7 +423,7 @@ texts training_seeds() {
 
 /// The input is one packet from another rank.
 void run_frames(const std::string& input) {
-  auto ranks = cluster::make_in_process_transports(2);
+  auto ranks = cluster::make_in_process_transports({2});
   std::optional<failure> failed;
   cluster::messenger receiver{std::move(ranks[0]),
                               {.wake = [] {}, .fail = [&](const failure& why) { failed = why; }}};
@@ -440,7 +441,7 @@ void run_frames(const std::string& input) {
 }
 
 texts frame_seeds() {
-  auto ranks = cluster::make_in_process_transports(2);
+  auto ranks = cluster::make_in_process_transports({2});
   cluster::messenger sender{std::move(ranks[0]), {.wake = [] {}}};
   sender.post(1, cluster::frame_type::message, nested{});
   sender.post(1, cluster::frame_type::message, nested{.columns = {}, .items = {}});

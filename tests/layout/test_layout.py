@@ -12,7 +12,15 @@ SOURCES = [
     for path in (ROOT / top).rglob("*")
     if path.suffix in (".cpp", ".hpp", ".cu", ".py")
 ]
-CLUSTER_LAYERS = {"transport": 0, "launch": 0, "protocol": 1, "caf": 2, "services": 3, "runtime": 4}
+CLUSTER_LAYERS = {
+    "transport": 0,
+    "launch": 0,
+    "protocol": 1,
+    "caf": 2,
+    "services": 3,
+    "arrays": 4,
+    "runtime": 5,
+}
 CAF_INTERNALS = re.compile(r"caf::detail|->enqueue\(|getf\(|new_request_id|multiplexed_respons")
 
 

@@ -44,13 +44,13 @@ class configs_at_scale : public testing::TestWithParam<std::string> {
   configs_at_scale() {
     fs::current_path(folder.path());
     set_up_configs();
+    work = read_config(GetParam());
   }
 
   ~configs_at_scale() override { fs::current_path(fs::temp_directory_path()); }
 
   named_bytes outcome(int ranks) {
     job_result result;
-    const job work = read_config(GetParam());
     totals = run_on(ranks, [&](runtime& host) {
       job_result own = host.run(work);
       if (host.rank() == ranks - 1)
@@ -64,6 +64,7 @@ class configs_at_scale : public testing::TestWithParam<std::string> {
 
   const scratch folder;
   std::set<fs::path> inputs{"build/data/glosses.vw"};
+  job work;
   traffic_totals totals;
 };
 
@@ -81,6 +82,22 @@ TEST_P(configs_at_scale, give_the_bytes_of_one_rank_with_few_messages) {
   EXPECT_LT(totals.mean_messages, 100 + exchanges * (many + 40) + allowance(totals));
   // The rank that deals the input, or collects the results, speaks to each other rank.
   EXPECT_LT(totals.most_messages, 16 * (many + allowance(totals)));
+}
+
+TEST_P(configs_at_scale, give_the_same_bytes_with_more_instances_than_ranks) {
+  if (GetParam() == "rank.toml") {
+    runtime{}.run(read_config("train.toml"));
+    inputs.insert("build/glosses.model");
+  }
+  const named_bytes alone = outcome(1);
+  for (actor_spec& actor : work.actors) {
+    const auto kind_name = actor.keys.at("kind").as<std::string>();
+    if (!find_kind(kind_name)->single && kind_name != "tasks")
+      actor.set("instances", 5);
+  }
+  work.options.checkpoint = "saved";
+  work.options.checkpoint_every = 5ms;
+  EXPECT_THAT(differences(outcome(2), alone), testing::IsEmpty());
 }
 
 INSTANTIATE_TEST_SUITE_P(all, configs_at_scale, testing::ValuesIn(config_names()));

@@ -47,13 +47,13 @@ std::optional<manifest> checkpointer::claim_folder() {
   return found;
 }
 
-bool checkpointer::take(const local_actors& actors, bool stopping) {
+bool checkpointer::take(const local_instances& actors, bool stopping) {
   const base::trace::span traced{&run_.host, base::trace::activity::checkpoint, "checkpoint"};
   const auto tell_all = [&](rest_order order) {
     for (const auto& [index, actor] : actors)
       caf::anon_send(actor, order);
   };
-  await(actors, [&](std::size_t index) { caf::anon_send(actors.at(index), rest_order::pause); });
+  await(actors, [&](instance_id index) { caf::anon_send(actors.at(index), rest_order::pause); });
   if (reduce_or_fail(run_.host, run_.closing.load(), [](bool& any, bool other) { any |= other; })) {
     tell_all(rest_order::go_on);
     return false;
@@ -73,46 +73,40 @@ bool checkpointer::take(const local_actors& actors, bool stopping) {
   return true;
 }
 
-manifest checkpointer::save(const local_actors& actors) {
+manifest checkpointer::save(const local_instances& actors) {
   manifest next{.serial = serial_ + 1};
-  std::map<std::string, std::shared_ptr<part_writer>> parts;
-  await(actors, [&](std::size_t index) {
-    const planned_actor& planned = run_.plan[index];
-    const std::size_t instance =
-        std::ranges::find(planned.ranks, run_.host.rank()) - planned.ranks.begin();
-    const auto part = parts[planned.name] = std::make_shared<part_writer>(
-        run_.options.checkpoint, checkpoint_folder::part_name(next.serial, planned.name, instance));
+  std::map<instance_id, std::shared_ptr<part_writer>> parts;
+  await(actors, [&](instance_id index) {
+    const auto part = parts[index] = std::make_shared<part_writer>(
+        run_.options.checkpoint,
+        checkpoint_folder::part_name(next.serial, run_.plan[index.first].name, index.second));
     caf::anon_send(actors.at(index), save_order{part});
   });
-  std::map<std::string, section_index> mine;
+  std::map<instance_id, section_index> mine;
   try {
     cluster::local_rank::of(run_.host).call_aside([&] {
-      for (const auto& [name, part] : parts)
-        mine[name] = part->commit();
+      for (const auto& [index, part] : parts)
+        mine[index] = part->commit();
     });
   } catch (const std::exception&) {
     run_.host.fail(failure::current());
   }
-  using saved = std::vector<decltype(mine)>;
-  const auto append = [](saved& into, saved& other) {
-    std::ranges::move(other, std::back_inserter(into));
-  };
   std::erase_if(mine, [](const auto& part) { return part.second.empty(); });
   for (const planned_actor& planned : run_.plan)
     next.actors[planned.name];
-  for (auto& theirs : reduce_or_fail(run_.host, saved(mine.empty() ? 0 : 1, mine), append)) {
-    for (auto& [name, sections] : theirs) {
-      next.actors[name].merge(sections);
-      if (!sections.empty())
-        base::fail("two instances of actor '{}' saved the key '{}'", name, sections.begin()->first);
-    }
+  for (auto& [index, sections] :
+       reduce_or_fail(run_.host, mine, [](auto& into, auto& other) { into.merge(other); })) {
+    const std::string& name = run_.plan[index.first].name;
+    next.actors[name].merge(sections);
+    if (!sections.empty())
+      base::fail("two instances of actor '{}' saved the key '{}'", name, sections.begin()->first);
   }
   return next;
 }
 
 /// Collective. Starts a step on each local instance, and waits until all ranks' have done it.
-void checkpointer::await(const local_actors& actors,
-                         const std::function<void(std::size_t)>& start) {
+void checkpointer::await(const local_instances& actors,
+                         const std::function<void(instance_id)>& start) {
   run_.awaited = actors.size();
   for (const auto& [index, actor] : actors)
     start(index);

@@ -15,14 +15,12 @@ namespace troupe::jobs {
 /// each after its sources. They all save. Then they go on, while rank 0 replaces the manifest.
 class checkpointer {
  public:
-  using local_actors = std::map<std::size_t, caf::actor>;
-
   /// Claims the folder, and gives `run` the state to resume from. Throws `input_error`.
   explicit checkpointer(run_state& run);
 
   /// Returns false if the job is past the point where it can be saved. If `stopping`, the
   /// instances stay at rest after a checkpoint.
-  bool take(const local_actors& actors, bool stopping);
+  bool take(const local_instances& actors, bool stopping);
 
   /// Whether the folder has a checkpoint, of this run or the one that it resumed.
   [[nodiscard]] bool has_checkpoint() const { return serial_ > 0; }
@@ -32,8 +30,8 @@ class checkpointer {
 
  private:
   std::optional<manifest> claim_folder();
-  void await(const local_actors& actors, const std::function<void(std::size_t)>& start);
-  manifest save(const local_actors& actors);
+  void await(const local_instances& actors, const std::function<void(instance_id)>& start);
+  manifest save(const local_instances& actors);
 
   run_state& run_;
   std::uint64_t serial_ = 0;

@@ -21,6 +21,14 @@ namespace {
 
 using enum parameter::type;
 
+constexpr std::size_t most_instances = 100'000;
+constexpr std::size_t most_instances_in_all = 10'000'000;
+
+/// A kind that has a parameter of that name keeps it.
+bool takes_instances(const kind& type) {
+  return find_named(type.parameters, "instances") == nullptr;
+}
+
 /// One of an actor's keys, which has a place even if a program put it in `keys` directly.
 std::optional<value> key_of(const actor_spec& actor, std::string_view key) {
   const auto found = actor.keys.find(key);
@@ -78,6 +86,27 @@ std::vector<int> place_actor(const actor_spec& actor, const kind& type,
     if (rank != 0 && (new_node || chosen.how == each_rank))
       ranks.push_back(rank);
   }
+  return ranks;
+}
+
+/// The ranks take turns at the instances.
+std::vector<int> deal_instances(const actor_spec& actor, const kind& type, std::vector<int> ranks) {
+  const std::optional<value> wanted = key_of(actor, "instances");
+  if (!wanted || !takes_instances(type))
+    return ranks;
+  check_value({.name = "instances", .holds = integer, .least = 1, .most = most_instances}, *wanted);
+  const auto count = wanted->as<std::size_t>();
+  if (type.single && count > 1)
+    base::refuse(wanted->where, "kind '{}' has a single instance, so 'instances' must be 1",
+                 type.name);
+  if (std::ranges::count(type.serves, "tasks") > 0) {
+    base::refuse(wanted->where,
+                 "kind '{}' uses all of a rank's threads, so it takes no 'instances'; set 'on'",
+                 type.name);
+  }
+  for (std::size_t turn = 0; ranks.size() < count; ++turn)
+    ranks.push_back(ranks[turn]);
+  ranks.resize(count);
   return ranks;
 }
 
@@ -147,12 +176,14 @@ planned_actor plan_alone(const actor_spec& actor, const job_options& options,
   std::vector<std::string> others{wiring_keys.begin(), wiring_keys.end()};
   if (takes_after(type))
     others.emplace_back("after");
+  if (takes_instances(type))
+    others.emplace_back("instances");
   settings parameters =
       check_parameters(type.parameters, actor.keys, fmt::format("kind '{}'", type.name),
                        actor.where, std::move(others));
   parameters.attach(actor.attached);
   const device_choice device = device_of(actor, type);
-  std::vector<int> ranks = place_actor(actor, type, node_of_rank);
+  std::vector<int> ranks = deal_instances(actor, type, place_actor(actor, type, node_of_rank));
   for (const auto& [name, sources] : links_of(actor, type, input_syntax, names_of(type.inputs)))
     parameters.connect("in." + name);
   for (const auto& [name, server] : links_of(actor, type, call_syntax, names_of(type.calls)))
@@ -352,10 +383,14 @@ std::vector<planned_actor> make_plan(const job& wanted, std::span<const int> nod
   if (wanted.actors.empty())
     throw input_error{"the job has no actors"};
   std::vector<planned_actor> plan;
+  std::size_t instances = 0;
   for (const actor_spec& actor : wanted.actors) {
     if (find_named(plan, actor.name) != nullptr)
       throw input_error{actor.where, "there is already an actor named " + base::quote(actor.name)};
-    plan.push_back(plan_alone(actor, wanted.options, node_of_rank));
+    planned_actor& added = plan.emplace_back(plan_alone(actor, wanted.options, node_of_rank));
+    added.instances_before = std::exchange(instances, instances + added.ranks.size());
+    if (instances > most_instances_in_all)
+      base::refuse(actor.where, "the job has more than {} instances", most_instances_in_all);
   }
   connector{wanted, plan}.connect();
   plan_order(wanted, plan);
@@ -365,11 +400,12 @@ std::vector<planned_actor> make_plan(const job& wanted, std::span<const int> nod
 }
 
 device_options share_gpus(device_choice choice, std::span<const int> ranks,
-                          std::span<const int> node_of_rank, int rank) {
+                          std::span<const int> node_of_rank, std::size_t instance) {
   device_options share{.choice = choice, .sharers = 0};
-  for (const int other : ranks) {
-    if (node_of_rank[other] == node_of_rank[rank]) {
-      share.gpu += other < rank ? 1 : 0;
+  const std::pair own{ranks[instance], instance};
+  for (std::size_t other = 0; other < ranks.size(); ++other) {
+    if (node_of_rank[ranks[other]] == node_of_rank[own.first]) {
+      share.gpu += std::pair{ranks[other], other} < own ? 1 : 0;
       ++share.sharers;
     }
   }

@@ -27,6 +27,7 @@ struct planned_actor {
   std::vector<std::optional<std::size_t>> uses;   ///< The actor behind each of the kind's calls.
   device_choice device = device_choice::automatic;
   std::vector<std::size_t> after{};  ///< The actors that must be done before it starts.
+  std::size_t instances_before = 0;  ///< Those of the earlier actors.
 };
 
 /// Loads the job's plug-ins and checks everything, in the order of `job::actors`. `node_of_rank`
@@ -34,8 +35,8 @@ struct planned_actor {
 /// Throws `input_error`.
 std::vector<planned_actor> make_plan(const job& wanted, std::span<const int> node_of_rank);
 
-/// The part of its node's GPUs that falls to `rank`, when all of `ranks` use GPUs.
+/// The part of its node's GPUs that falls to an instance, when those on all of `ranks` use GPUs.
 device_options share_gpus(device_choice choice, std::span<const int> ranks,
-                          std::span<const int> node_of_rank, int rank);
+                          std::span<const int> node_of_rank, std::size_t instance);
 
 }  // namespace troupe::jobs

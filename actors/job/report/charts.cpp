@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <optional>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -349,9 +350,10 @@ std::string actor_chart(const std::vector<jobs::planned_actor>& plan) {
               corners[actor].x, y, width, height, html_text(each.name + ": " + each.type->name));
     chart.label(middle, y + 19, "middle strong", each.name, 12);
     chart.label(middle, y + 35, "middle", each.type->name, 16);
-    chart.label(middle, y + 50, "middle",
-                each.ranks.size() == 1 ? fmt::format("rank {}", each.ranks.front())
-                                       : count_text(each.ranks.size(), "rank"));
+    const std::size_t ranks = std::set<int>(each.ranks.begin(), each.ranks.end()).size();
+    chart.label(
+        middle, y + 50, "middle",
+        ranks == 1 ? fmt::format("rank {}", each.ranks.front()) : count_text(ranks, "rank"));
   }
   return chart.finish();
 }

@@ -21,7 +21,7 @@ constexpr std::chrono::duration<double> between_polls = 20ms;
 
 }  // namespace
 
-void coordinator::watch(const checkpointer::local_actors& actors) {
+void coordinator::watch(const local_instances& actors) {
   deadlock_detector stuck{run_, actors};
   for (bool last_chance = false;;) {
     wait_for_event(last_chance, !stuck.is_suspicious());

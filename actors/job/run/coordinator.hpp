@@ -21,7 +21,7 @@ class coordinator {
 
   /// Collective. Returns when all actors are done. Throws `stopped`, or `error` if the job has
   /// failed, is stuck or must stop without a checkpoint.
-  void watch(const checkpointer::local_actors& actors);
+  void watch(const local_instances& actors);
 
  private:
   using clock = std::chrono::steady_clock;

@@ -62,24 +62,24 @@ void deadlock_detector::wait_until(const std::function<bool()>& done) {
   }
 }
 
-std::map<std::size_t, std::string> deadlock_detector::ask_actors() const {
+std::map<instance_id, std::string> deadlock_detector::ask_actors() const {
   cluster::local_rank& here = cluster::local_rank::of(run_.host);
-  std::map<std::size_t, cluster::completion<std::string>> replies;
+  std::map<instance_id, cluster::completion<std::string>> replies;
   std::unique_lock lock{run_.mutex};
   const std::set<std::size_t> unstarted = run_.waiting;
   lock.unlock();
   for (const auto& [index, actor] : actors_) {
     const auto& reply = replies.emplace(index, here).first->second;
     const auto name_of = [this](std::size_t earlier) { return run_.plan[earlier].name; };
-    const std::vector<std::string> names = base::texts_of(run_.plan[index].after, name_of);
-    if (unstarted.contains(index))
+    const std::vector<std::string> names = base::texts_of(run_.plan[index.first].after, name_of);
+    if (unstarted.contains(index.first))
       reply(fmt::format("the end of '{}'", fmt::join(names, "', '")));
     else
       caf::anon_send(actor, wait_query{reply});
   }
   const auto is_ready = [](const auto& entry) { return entry.second.ready(); };
   here.wait([&] { return std::ranges::all_of(replies, is_ready); }, 2s);
-  std::map<std::size_t, std::string> answers;
+  std::map<instance_id, std::string> answers;
   for (const auto& [index, reply] : replies) {
     answers[index] =
         reply.ready() ? reply.result() : "the answer to a request, and takes no message until then";
@@ -91,9 +91,9 @@ std::map<std::size_t, std::string> deadlock_detector::ask_actors() const {
 std::string deadlock_detector::describe_waits() const {
   using ranks_by_wait = std::map<std::pair<std::size_t, std::string>, std::vector<int>>;
   ranks_by_wait own;
-  for (const auto& [actor, waits] : ask_actors()) {
+  for (const auto& [index, waits] : ask_actors()) {
     if (!waits.empty())
-      own[{actor, waits}].push_back(run_.host.rank());
+      own[{index.first, waits}] = {run_.host.rank()};
   }
   const ranks_by_wait lines =
       reduce_or_fail(run_.host, own, [](ranks_by_wait& into, const ranks_by_wait& other) {

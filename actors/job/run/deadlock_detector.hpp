@@ -23,9 +23,7 @@ class deadlock_detector {
     void serialize(auto& archive) { archive(activity, seconds); }
   };
 
-  /// `actors` are this rank's instances, by their positions in the plan.
-  deadlock_detector(run_state& run, const std::map<std::size_t, caf::actor>& actors)
-      : run_{run}, actors_{actors} {}
+  deadlock_detector(run_state& run, const local_instances& actors) : run_{run}, actors_{actors} {}
 
   reading read();
 
@@ -44,11 +42,11 @@ class deadlock_detector {
  private:
   using clock = std::chrono::steady_clock;
 
-  [[nodiscard]] std::map<std::size_t, std::string> ask_actors() const;
+  [[nodiscard]] std::map<instance_id, std::string> ask_actors() const;
   [[nodiscard]] std::string describe_waits() const;
 
   run_state& run_;
-  const std::map<std::size_t, caf::actor>& actors_;
+  const local_instances& actors_;
   clock::time_point last_reading_ = clock::now();
   cluster::activity last_total_{.pending = true};
   double still_seconds_ = 0;

@@ -64,7 +64,7 @@ runtime& job_actor::host() const {
 
 device_options job_actor::device() const {
   const jobs::planned_actor& planned = context_.run->plan[context_.actor];
-  return jobs::share_gpus(planned.device, planned.ranks, host().node_of_rank(), host().rank());
+  return jobs::share_gpus(planned.device, planned.ranks, host().node_of_rank(), instance());
 }
 
 const std::atomic<bool>& job_actor::cancelled() const {
@@ -131,7 +131,7 @@ const job_options& job_actor::options() const {
 
 void job_actor::report(const std::string& field, value reported) const {
   const std::lock_guard lock{context_.run->mutex};
-  context_.run->reports.values[{context_.actor, field}] = {context_.instance, std::move(reported)};
+  context_.run->reports.add({context_.actor, field}, {context_.instance, std::move(reported)});
 }
 
 void job_actor::plot(std::string_view x_name, double x, std::string_view y_name, double y) const {

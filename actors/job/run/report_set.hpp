@@ -17,12 +17,15 @@ struct report_set {
   bool used_cuda = false;
   double seconds = 0;  ///< That of rank 0 stands.
 
-  void add(report_set& other) {
-    for (auto& [name, theirs] : other.values) {
-      const auto own = values.find(name);
-      if (own == values.end() || theirs.first < own->second.first)
-        values[name] = std::move(theirs);
-    }
+  void add(const field& name, std::pair<std::size_t, value> reported) {
+    const auto known = values.find(name);
+    if (known == values.end() || reported.first <= known->second.first)
+      values[name] = std::move(reported);
+  }
+
+  void merge(report_set& other) {
+    for (auto& [name, theirs] : other.values)
+      add(name, std::move(theirs));
     for (const auto& [name, share] : other.sums)
       sums[name] += share;
     used_cuda |= other.used_cuda;

@@ -17,6 +17,12 @@
 
 namespace troupe::jobs {
 
+/// An actor's position in the plan, and the number of one of its instances.
+using instance_id = std::pair<std::size_t, std::size_t>;
+
+/// The instances on one rank.
+using local_instances = std::map<instance_id, caf::actor>;
+
 /// What the runner and the actors of one rank share during one run.
 class run_state {
  public:
@@ -26,17 +32,17 @@ class run_state {
   runtime& host;
   const job_options options;
   const std::vector<planned_actor> plan;
-  const cluster::well_known_actors directory;  ///< The instances, by their actors' positions.
+  const cluster::well_known_actors directory;  ///< All instances, in the order of the plan.
 
   [[nodiscard]] caf::actor instance_of(std::size_t actor, std::size_t instance) const {
-    return directory.find(actor, plan[actor].ranks.at(instance));
+    return directory.find(plan[actor].instances_before + instance, plan[actor].ranks.at(instance));
   }
 
   [[nodiscard]] std::vector<caf::actor> instances_of(std::size_t actor) const {
     std::vector<caf::actor> all;
     all.reserve(plan[actor].ranks.size());
-    for (const int rank : plan[actor].ranks)
-      all.push_back(directory.find(actor, rank));
+    while (all.size() < plan[actor].ranks.size())
+      all.push_back(instance_of(actor, all.size()));
     return all;
   }
 
@@ -73,8 +79,8 @@ class run_state {
   report_set reports;
   std::map<std::size_t, std::deque<atomic_file>> outputs;  ///< By actor.
   std::set<const atomic_file*> committed;
-  std::set<std::size_t> waiting;  ///< The actors whose instance here has yet to start.
-  std::set<std::size_t> done;     ///< Those whose instance here is done.
+  std::set<std::size_t> waiting;        ///< The actors whose instances here have yet to start.
+  std::multiset<std::size_t> not_done;  ///< An actor, for each of its instances here.
   std::vector<caf::actor_addr> ticked;
   std::string pending_failure;
 };

@@ -61,7 +61,7 @@ class runner {
       run_->stopping = true;
       std::set<std::size_t> actors;
       for (const auto& [index, actor] : local_)
-        actors.insert(index);
+        actors.insert(index.first);
       jobs::commit_outputs(*run_, actors);
     } catch (const error&) {
       clean_up(failure::current());
@@ -82,13 +82,15 @@ class runner {
   void spawn() {
     for (std::size_t actor = 0; actor < run_->plan.size(); ++actor) {
       const jobs::planned_actor& planned = run_->plan[actor];
-      const auto here = std::ranges::find(planned.ranks, host_.rank());
-      if (here == planned.ranks.end())
-        continue;
-      const auto instance = static_cast<std::size_t>(here - planned.ranks.begin());
-      run_->waiting.insert(actor);
-      local_[actor] = planned.type->spawn(host_.system(), {run_, actor, instance});
-      run_->directory.add(actor, local_[actor]);
+      for (std::size_t instance = 0; instance < planned.ranks.size(); ++instance) {
+        if (planned.ranks[instance] != host_.rank())
+          continue;
+        run_->waiting.insert(actor);
+        run_->not_done.insert(actor);
+        const caf::actor made = planned.type->spawn(host_.system(), {run_, actor, instance});
+        local_[{actor, instance}] = made;
+        run_->directory.add(planned.instances_before + instance, made);
+      }
     }
   }
 
@@ -142,7 +144,7 @@ class runner {
       const auto& [actor, field] = entry.first;
       return run_->plan[actor].type->gpu && field == "device" && names_cuda(entry.second.second);
     });
-    jobs::report_set all = rank_.all_reduce(mine, std::mem_fn(&jobs::report_set::add));
+    jobs::report_set all = rank_.all_reduce(mine, std::mem_fn(&jobs::report_set::merge));
     job_result result{
         .ranks = host_.size(), .seconds = all.seconds, .device = all.used_cuda ? "cuda" : "cpu"};
     for (const jobs::planned_actor& planned : run_->plan)
@@ -159,7 +161,7 @@ class runner {
   std::shared_ptr<jobs::run_state> run_;
   std::optional<jobs::checkpointer> checkpoints_;
   std::optional<report::observer> observer_;
-  jobs::checkpointer::local_actors local_;
+  jobs::local_instances local_;
   std::chrono::steady_clock::time_point start_;
 };
 

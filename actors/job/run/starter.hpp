@@ -35,9 +35,8 @@ inline void commit_outputs(run_state& run, const std::set<std::size_t>& actors) 
 /// Starts one rank's instances, each once the actors in its `after` are done on all ranks.
 class starter {
  public:
-  /// Starts those that wait for nothing. `local` has the instances by their positions in the plan.
-  starter(run_state& run, const std::map<std::size_t, caf::actor>& local)
-      : run_{run}, local_{local} {
+  /// Starts those that wait for nothing.
+  starter(run_state& run, const local_instances& local) : run_{run}, local_{local} {
     for (std::size_t actor = 0; actor < run.plan.size(); ++actor) {
       if (run.plan[actor].after.empty())
         start(actor);
@@ -48,13 +47,13 @@ class starter {
 
   [[nodiscard]] bool all_started() const { return waiting_.empty(); }
 
-  /// The actors that others wait for, and whose instance on this rank is not done.
+  /// The actors that others wait for, and that have an instance on this rank which is not done.
   [[nodiscard]] std::set<std::size_t> holding_up() const {
     std::set<std::size_t> found;
     const std::lock_guard lock{run_.mutex};
     for (const std::size_t later : waiting_) {
       for (const std::size_t earlier : run_.plan[later].after) {
-        if (local_.contains(earlier) && !run_.done.contains(earlier))
+        if (run_.not_done.contains(earlier))
           found.insert(earlier);
       }
     }
@@ -84,19 +83,19 @@ class starter {
 
  private:
   void start(std::size_t actor) {
-    const auto here = local_.find(actor);
-    if (here == local_.end())
-      return;
     {
       const std::lock_guard lock{run_.mutex};
       run_.waiting.erase(actor);
     }
-    ++run_.unfinished;
-    caf::anon_send(here->second, start_order{});
+    const auto end = local_.lower_bound({actor + 1, 0});
+    const auto first = local_.lower_bound({actor, 0});
+    run_.unfinished += std::distance(first, end);
+    for (auto each = first; each != end; ++each)
+      caf::anon_send(each->second, start_order{});
   }
 
   run_state& run_;
-  const std::map<std::size_t, caf::actor>& local_;
+  const local_instances& local_;
   std::set<std::size_t> waiting_;  // On any rank.
 };
 

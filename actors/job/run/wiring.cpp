@@ -163,7 +163,7 @@ void job_actor::wiring::finish() {
   mark_outputs<jobs::end_atom>();
   {
     const std::lock_guard lock{run_.mutex};
-    run_.done.insert(self_.context_.actor);
+    run_.not_done.extract(self_.context_.actor);
   }
   --run_.unfinished;
   cluster::local_rank::of(run_.host).notify();

@@ -107,9 +107,9 @@ class job_scheduler final : public job_actor {
     nodes.reserve(ranks_.size());
     for (const int rank : ranks_)
       nodes.push_back(host().node_of_rank()[rank]);
-    const auto find = [directory = run_.directory, position = position_,
+    const auto find = [directory = run_.directory, first = run_.plan[position_].instances_before,
                        ranks = ranks_](int number) {
-      return caf::actor_cast<peer_handle>(directory.find(position, ranks.at(number)));
+      return caf::actor_cast<peer_handle>(directory.find(first + number, ranks.at(number)));
     };
     own_.emplace(host(), find, static_cast<int>(instance()), nodes);
     own_->tasks->objective = evaluator_of(parameters(), options().stop);

@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <numeric>
 
+#include <troupe/array.hpp>
 #include <troupe/job.hpp>
 #include <troupe/job_actor.hpp>
 
@@ -89,7 +90,45 @@ class doubler final : public job_actor {
   }
 };
 
+/// Sleeps in each step, and counts them down.
+struct napper {
+  static void on(element<napper>& self, int steps) {
+    std::this_thread::sleep_for(self.index().x < 2 ? 2ms : 0ms);
+    self.end_step();
+    if (steps > 1)
+      self.array()[self.index()].send(steps - 1);
+  }
+
+  void serialize(auto&) {}
+};
+
+class nap_starter final : public job_actor {
+ public:
+  using job_actor::job_actor;
+
+ private:
+  caf::message_handler start() override {
+    find_array<napper>(host(), "nappers").broadcast(6);
+    return {};
+  }
+};
+
+class own_instances final : public job_actor {
+ public:
+  using job_actor::job_actor;
+
+ private:
+  caf::message_handler start() override {
+    report("seen", value::list{parameters().get<number>("instances"), instances()});
+    return {};
+  }
+};
+
 const bool registered = [] {
+  register_kind({.name = "nap_starter", .spawn = spawner<nap_starter>});
+  register_kind({.name = "own_instances",
+                 .parameters = {{"instances", parameter::type::integer, ""}},
+                 .spawn = spawner<own_instances>});
   using type = parameter::type;
   const port numbers = port_of<number>("numbers", "numbers", "");
   register_kind({.name = "counter",
@@ -135,6 +174,38 @@ TEST_F(runner, streams_and_calls_give_every_rank_the_result) {
 TEST_F(runner, an_output_can_feed_several_actors_and_an_input_can_have_several_sources) {
   work["sum"].in("numbers", "source.numbers");
   EXPECT_EQ(total(), 2 * (1000 * 1001 * 2001 / 6 + 1000 * 1001 / 2));
+}
+
+TEST_F(runner, an_actor_can_have_more_or_fewer_instances_than_ranks) {
+  for (const int count : {1, 7}) {
+    work["source"].set("instances", count);
+    work["squares"].set("instances", 8 - count);
+    work["twice"].set("instances", 5);
+    EXPECT_EQ(total(), 2 * (1000 * 1001 * 2001 / 6));
+  }
+  work["source"].set("instances", 0);
+  EXPECT_THAT([&] { total(); }, ThrowsMessage<input_error>(HasSubstr("'instances'")));
+}
+
+TEST_F(runner, a_kind_with_its_own_parameter_instances_keeps_it) {
+  work.add("own", "own_instances").set("instances", 9);
+  EXPECT_THAT(host.run(work)["own"].at("seen").as<std::vector<number>>(),
+              testing::ElementsAre(9, 1));
+}
+
+TEST_F(runner, the_report_and_the_trace_show_the_balancing_of_an_array) {
+  const scratch folder;
+  make_array<napper>(host, "nappers", 6, {.balance_every = 2});
+  const std::string place = host.all_gather(folder.path()).front();
+  job naps{{.trace = place + "trace", .report = place + "page"}};
+  naps.add("starter", "nap_starter");
+  host.run(naps);
+  for (const std::string curve : {"load before", "load after"}) {
+    if (host.rank() != 0)
+      continue;
+    EXPECT_THAT(folder.read("trace"), HasSubstr(R"("name":"nappers","args":{")" + curve));
+    EXPECT_THAT(folder.read("page"), HasSubstr("nappers: " + curve + " by balancing"));
+  }
 }
 
 TEST_F(runner, credit_keeps_a_source_close_to_the_end_of_its_pipeline) {

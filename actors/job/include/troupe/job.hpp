@@ -30,8 +30,8 @@ struct actor_spec {
   actor_spec& on(const placement& ranks);
 
   std::string name;
-  value::table
-      keys;  ///< As in a job file: `kind`, `on`, `device`, `in`, `uses`, `after` and parameters.
+  value::table keys;  ///< As in a job file: `kind`, `on`, `instances`, `device`, `in`, `uses`,
+                      ///< `after` and parameters.
   place where;
 
   /// What no job file can hold, such as a function. The kind reads it with `settings::attached`.

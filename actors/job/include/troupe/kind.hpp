@@ -70,7 +70,7 @@ struct call {
   std::function<std::vector<variable>(const settings&)> proposes{};
 };
 
-/// The ranks that run an actor, one instance on each.
+/// The ranks that run an actor. Each has one instance, unless the actor has the key `instances`.
 struct placement {
   enum class rule { listed, each_rank, each_node };
 
