@@ -21,6 +21,8 @@ namespace {
 
 constexpr std::size_t most_spare_threads = 256;
 constexpr auto watch_interval = 2ms;
+// Each look takes a busy core away from its actors, so there are fewer while those keep returning.
+constexpr auto relaxed_watch_interval = 8ms;
 constexpr auto busy_poll_interval = 50us;
 
 /// Reaches protected members, to tell CAF's default handlers from a user's.
@@ -410,9 +412,12 @@ scheduler::blocking_section::~blocking_section() {
 void scheduler::watch() {
   pthread_setname_np(pthread_self(), "troupe.watchdog");
   std::uint64_t last_finished = 0;
+  bool moved = false;
   for (int calm_ticks = 0; !halted_;) {
     watchdog_sleeps_ = calm_ticks > 10;
-    watchdog_wakeup_.wait_for(watchdog_sleeps_ ? 200ms : watch_interval);
+    watchdog_wakeup_.wait_for(watchdog_sleeps_         ? 200ms
+                              : moved && stalled_ == 0 ? relaxed_watch_interval
+                                                       : watch_interval);
     if (lacks_thread_.exchange(false))
       setup_.fail({exit_status::failed, std::string{base::no_thread}});
     const auto now = steady::now();
@@ -420,7 +425,7 @@ void scheduler::watch() {
     for (const auto& each : workers())
       busy |= inspect(*each, now);
     const std::uint64_t earlier = std::exchange(last_finished, finished());
-    const bool moved = earlier != last_finished;
+    moved = earlier != last_finished;
     calm_ticks = busy || moved ? 0 : std::min(calm_ticks + 1, 1000);
     if (busy && !has_poller_) {
       if (!moved)

@@ -1,5 +1,6 @@
 // Jacobi steps on 2048 x 2048 doubles, as 64 tiles or as one slab for each rank.
 #include <array>
+#include <cmath>
 #include <numeric>
 #include <vector>
 
@@ -17,8 +18,9 @@ namespace {
 
 constexpr std::size_t tiles_across = 8;
 constexpr std::size_t tile_width = 256;
+constexpr std::size_t tile_cells = tile_width * tile_width;
 constexpr std::size_t width = tiles_across * tile_width;
-constexpr int warm_up_steps = 10;
+constexpr int warm_up_steps = 2;
 constexpr int timed_steps = 200;
 
 double initial(std::size_t x, std::size_t y) {
@@ -35,6 +37,14 @@ double initial(std::size_t x, std::size_t y) {
   out[size - 1] = (above[size - 1] + below[size - 1] + row[size - 2] + right) / 4;
 }
 
+/// Further work for a tile. Each round waits for the last, so it does not compete with the other
+/// rank for memory or for a shared core's units, which would hide what balancing gains.
+double react(double value, int rounds) {
+  for (int round = 0; round < rounds; ++round)
+    value = std::sqrt(value + 50);
+  return value;
+}
+
 using edge = std::array<double, tile_width>;
 
 struct halo {
@@ -48,7 +58,11 @@ class tile {
  public:
   tile() = default;
 
-  tile(array_index at, int repeats) : cells_{tile_width * tile_width}, repeats_{repeats} {
+  /// `memory` has room for the cells twice.
+  tile(array_index at, int reactions, const shared_array<double>& memory)
+      : cells_{memory.slice(0, tile_cells)},
+        next_{memory.slice(tile_cells, tile_cells)},
+        reactions_{reactions} {
     for (std::size_t cell = 0; cell < cells_.size(); ++cell)
       cells_[cell] =
           initial(at.x * tile_width + cell / tile_width, at.y * tile_width + cell % tile_width);
@@ -72,7 +86,7 @@ class tile {
     self.contribute(std::reduce(cells_.begin(), cells_.end()), std::plus<>{}, to);
   }
 
-  void serialize(auto& archive) { archive(cells_, waiting_, repeats_, steps_left_); }
+  void serialize(auto& archive) { archive(cells_, waiting_, reactions_, steps_left_); }
 
  private:
   static array_index neighbour(const element<tile>& self, int side) {
@@ -117,15 +131,14 @@ class tile {
       if (next_.empty())
         next_ = shared_array<double>{cells_.size()};
       std::array<edge, 2> columns;
-      for (int repeat = 0; repeat < repeats_; ++repeat) {
-        for (std::size_t x = 0; x < tile_width; ++x) {
-          const double* row = &cells_[x * tile_width];
-          relax_row(x == 0 ? around[0] : row - tile_width, row,
-                    x + 1 == tile_width ? around[1] : row + tile_width, around[2][x], around[3][x],
-                    &next_[x * tile_width], tile_width);
-          take_ends(next_, x, columns);
-        }
+      for (std::size_t x = 0; x < tile_width; ++x) {
+        const double* row = &cells_[x * tile_width];
+        relax_row(x == 0 ? around[0] : row - tile_width, row,
+                  x + 1 == tile_width ? around[1] : row + tile_width, around[2][x], around[3][x],
+                  &next_[x * tile_width], tile_width);
+        take_ends(next_, x, columns);
       }
+      next_[tile_cells / 2 + 1] = react(next_[tile_cells / 2 + 1], reactions_);
       std::swap(cells_, next_);
       for (std::vector<edge>& halos : waiting_)
         halos.erase(halos.begin(), halos.begin() + (halos.empty() ? 0 : 1));
@@ -138,22 +151,30 @@ class tile {
   shared_array<double> cells_;
   shared_array<double> next_;
   std::array<std::vector<edge>, 4> waiting_;
-  int repeats_ = 1;
+  int reactions_ = 0;
   int steps_left_ = 0;
 };
 
-measurement run_tiles(int costly_repeats, const array_options& options) {
+/// In each step, the first quarter of the tiles have `most_reactions`, and the others `reactions`.
+measurement run_tiles(int steps_to_time, int reactions, int most_reactions,
+                      const array_options& options) {
   runtime host;
+  // One block has huge pages, as the peer's slab does.
+  const shared_array<double> memory{2 * width * width / host.size() + 2 * tile_cells};
+  std::size_t taken = 0;
+  const auto make_tile = [&](array_index at) {
+    return tile{at, at.x < 2 ? most_reactions : reactions,
+                memory.slice(std::exchange(taken, taken + 2 * tile_cells), 2 * tile_cells)};
+  };
   const auto tiles =
-      make_array<tile>(host, "tiles", {tiles_across, tiles_across}, options,
-                       [&](array_index at) { return tile{at, at.x < 2 ? costly_repeats : 1}; });
+      make_array<tile>(host, "tiles", {tiles_across, tiles_across}, options, make_tile);
   const auto run = [&](int steps) {
     if (host.rank() == 0)
       tiles.broadcast(steps);
     host.quiesce();
   };
   run(warm_up_steps);
-  measurement found{seconds_of([&] { run(timed_steps); })};
+  measurement found{seconds_of([&] { run(steps_to_time); })};
   host.run([&](caf::blocking_actor* self) {
     if (host.rank() != 0)
       return;
@@ -211,12 +232,14 @@ measurement stencil_with_mpi() {
 }
 
 measurement stencil_with_troupe() {
-  return run_tiles(1, {});
+  return run_tiles(timed_steps, 0, 0, {});
 }
 
 measurement uneven_stencil(bool balanced) {
+  // A step's sweep takes about as long as one such unit, so 19 against 1 cost ten times as much.
   // The first balancing falls into the timed steps.
-  return run_tiles(10, {.balance_every = balanced ? warm_up_steps + 5U : 0U});
+  constexpr int unit = 12'000;
+  return run_tiles(100, unit, 19 * unit, {.balance_every = balanced ? 5U : 0U});
 }
 
 measurement make_elements(std::int64_t count) {
