@@ -30,6 +30,9 @@ constexpr std::size_t relay_actor = 1;
 /// An update for a relay is followed by the place of its rank in the relay's group.
 using place_in_group = std::uint16_t;
 
+/// The one whose handler runs on this thread. That thread must not wait for any other handler.
+thread_local const receiver* handling = nullptr;
+
 }  // namespace
 
 /// One rank's end. The ranks form groups of about √P. An update for another group goes to one of
@@ -49,6 +52,7 @@ class receiver {
     const std::lock_guard lock{mutex};
     if (!further || cluster::local_rank::of(host).interrupted())
       return;
+    handling = this;
     try {
       handler_(batch, further);
     } catch (...) {
@@ -58,6 +62,7 @@ class receiver {
             fmt::format("rank {}, a handler of updates: {}", host.rank(), cause.message);
       host.fail(cause);
     }
+    handling = nullptr;
   }
 
   runtime& host;
@@ -102,6 +107,8 @@ class batcher : public std::enable_shared_from_this<batcher> {
   void push(int rank, const void* update) {
     if (rank < 0 || rank >= own_->host.size())
       base::fail("there is no rank {} for an update; the last is {}", rank, own_->host.size() - 1);
+    if (handling == own_.get() && role_ != role::handler)
+      throw error{"to push further updates, take an aggregator as the second parameter"};
     const bool is_near = rank / width_ * width_ == first_;
     const std::size_t slot = is_near ? rank - first_ : width_ + rank / width_;
     const std::size_t size = own_->update_size + (is_near ? 0 : sizeof(place_in_group));
@@ -149,7 +156,7 @@ class batcher : public std::enable_shared_from_this<batcher> {
     const std::span<const std::byte> filled{batches_[slot].data(), room.next};
     const int number = static_cast<int>(slot);
     const int rank = own_->host.rank();
-    if (number == rank - first_ && role_ != role::handler)
+    if (number == rank - first_ && role_ != role::handler && handling == nullptr)
       return own_->handle(filled);
     const int group = (number - width_) * width_;
     const caf::actor to = number < width_
@@ -167,7 +174,7 @@ class batcher : public std::enable_shared_from_this<batcher> {
           kept->on_room();
       };
       held += detail::send_nonblocking(self_, send, has_left) ? 0 : 1;
-    } else if (role_ == role::handler) {
+    } else if (role_ == role::handler || handling != nullptr) {
       // Handlers that waited for each other would never return credit.
       const std::function<cluster::flow_control::receipt()> no_receipt;
       const cluster::bridge::without_pausing scope{no_receipt};

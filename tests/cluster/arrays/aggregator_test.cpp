@@ -123,6 +123,19 @@ TEST_F(aggregation, a_bad_rank_or_a_handler_that_throws_fails_the_run) {
               ThrowsMessage<error>(HasSubstr("rank 0, a handler of updates: boom")));
 }
 
+TEST_F(aggregation, a_handler_may_push_to_other_receivers_but_to_its_own_only_as_told) {
+  int got = 0;
+  const update_receivers<int> last{host, [&](int) { ++got; }};
+  const update_receivers<int> first{
+      host, [&](int kind) { aggregator<int>{kind == 0 ? last : first}.push(host.rank(), 0); }};
+  const auto push = [&](int kind) {
+    host.run([&](caf::blocking_actor*) { aggregator<int>{first}.push(next(), kind); });
+  };
+  push(0);
+  EXPECT_EQ(got, 1);
+  EXPECT_THAT([&] { push(1); }, ThrowsMessage<error>(HasSubstr("as the second parameter")));
+}
+
 TEST(aggregation_in_process, goes_through_relays) {
   constexpr int ranks = 150;  // Its last group is smaller than the others.
   const runtime_options crowded{.threads = 1, .slow_handler = 60s};
