@@ -4,7 +4,7 @@ import math
 import statistics
 import sys
 
-from harness import finish, parse_flags, run, say
+from support.harness import finish, parse_flags, run, say
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
 

@@ -10,7 +10,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-import harness
+from support import harness
 
 PEERS = ["de1220", "sade", "cmaes", "pso"]
 FUNCTIONS = range(1, 31)

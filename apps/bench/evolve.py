@@ -6,7 +6,7 @@ import statistics
 import sys
 from collections.abc import Callable
 
-from harness import finish, launcher, parse_flags, run, say
+from support.harness import finish, launcher, parse_flags, run, say
 
 RASTRIGIN = "10*n + sum(i,0,n-1, x[i]^2 - 10*cos(2*pi*x[i]))"
 CHEAP_EVALUATIONS = 300_000

@@ -14,12 +14,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import harness
 from cases import sort_csv, train_data
 from cases.sort_files import keys_file
 from cases.tasks_farm import COMMANDS
 from evolve import CHEAP_EVALUATIONS, COSTLY_EVALUATIONS, RASTRIGIN
-from harness import Command, cached, say
+from support import harness
+from support.harness import Command, cached, say
 
 
 @dataclass

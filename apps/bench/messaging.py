@@ -3,7 +3,7 @@
 import statistics
 from dataclasses import dataclass
 
-from harness import finish, parse_flags, run, say
+from support.harness import finish, parse_flags, run, say
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
 OVER_TCP = ["--mca", "pml", "ob1", "--mca", "btl", "tcp,self", "--mca", "btl_tcp_if_include", "lo"]

@@ -12,10 +12,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import harness
 from cases import train_data
 from cases.sort_files import keys_file
-from harness import cached, launcher, run, say
+from support import harness
+from support.harness import cached, launcher, run, say
 
 IN_PROCESS_RANKS = (16, 128, 1024)
 SORT_RANKS = (16, 128, 512)  # Its exchange between all pairs is too much for one machine beyond.

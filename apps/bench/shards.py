@@ -5,7 +5,7 @@ It prints a table, and times nothing. A case's ratio is its loss over that of th
 
 import json
 
-from harness import ROOT, finish, parse_flags, run, say
+from support.harness import ROOT, finish, parse_flags, run, say
 
 SHARDS = (1, 2, 4, 8)
 DELAYS = {"backprop": (0, 64, 1024), "corrective": (0, 64, 1024), "global": (0, 64, 1024)}

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from cases import sort_files
-from harness import finish, parse_flags, say
+from support.harness import finish, parse_flags, say
 
 Array = np.ndarray[Any, Any]
 

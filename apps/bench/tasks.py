@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from cases import tasks_farm, tasks_ranks
-from harness import finish, parse_flags, run, say
+from support.harness import finish, parse_flags, run, say
 
 
 def beside_tbb(shape: str, unit: str, flags: argparse.Namespace) -> float:

@@ -12,9 +12,9 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import harness
 from cases import train_data
-from harness import Command, say
+from support import harness
+from support.harness import Command, say
 
 TARGET = 1.05
 

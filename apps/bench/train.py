@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-import harness
 from cases import train_data
-from harness import Command, Contender, Timings, say
+from support import harness
+from support.harness import Command, Contender, Timings, say
 
 
 @dataclass

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from harness import Command, cached, run, say
+from support.harness import Command, cached, run, say
 
 SIZE = 200_000_000
 WORDS = ["north", "south", "east", "west", "online", "retail", "wholesale", "partner"]

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from harness import Contender, cached, interleave, launcher, say, speedups
+from support.harness import Contender, cached, interleave, launcher, say, speedups
 
 from cases import sort_csv
 

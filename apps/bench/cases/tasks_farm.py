@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import run, say
+from support.harness import run, say
 
 COMMANDS = 5000
 

@@ -5,7 +5,7 @@ import json
 import statistics
 from collections.abc import Callable
 
-from harness import launcher, run, say
+from support.harness import launcher, run, say
 
 
 def measure(flags: argparse.Namespace, ranks: int, *words: str) -> dict[str, float]:

@@ -185,7 +185,7 @@ def test_top_k_streams_more_than_two_billion_items(execute, troupe_binary, root,
         for index, byte in [(5, 8), (2**31 + 1, 9), (size - 1, 8)]:
             file.seek(index)
             file.write(bytes([byte]))
-    measured = [sys.executable, root / "apps/bench/peak.py", "peaks", troupe_binary]
+    measured = [sys.executable, root / "apps/bench/support/peak.py", "peaks", troupe_binary]
     result = execute(*measured, "topk", "sparse", "--dtype=uint8", "-k", 4, timeout=600)
     (tmp_path / "sparse").unlink()
     assert result.stdout.split() == ["index,value", f"{2**31 + 1},9", "5,8", f"{size - 1},8", "0,0"]

@@ -18,7 +18,11 @@ def total_heat(width=96, steps=100):
     plate[0] = [100.0] * (width + 2)
     for _ in range(steps):
         plate[1:-1] = [
-            [0.0, *(sum(around) / 4 for around in zip(up[1:], down[1:], row, row[2:], strict=False)), 0.0]
+            [
+                0.0,
+                *(sum(around) / 4 for around in zip(up[1:], down[1:], row, row[2:], strict=False)),
+                0.0,
+            ]
             for up, row, down in zip(plate, plate[1:], plate[2:], strict=False)
         ]
     return sum(map(sum, plate[1:-1]))

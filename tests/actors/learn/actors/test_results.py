@@ -105,7 +105,7 @@ def test_memory_is_bounded_behind_a_slow_learner(
     # Parsed, these examples take twice the limit.
     data = tmp_path / "long.vw"
     data.write_bytes(glosses.read_bytes() * 12)
-    measure = [sys.executable, root / "apps/bench/peak.py", "peaks"]
+    measure = [sys.executable, root / "apps/bench/support/peak.py", "peaks"]
     train = [troupe_binary, "train", "-d", data, "-q", "ww", "-p", "out", "--threads", 2]
     execute(*measure, *train, ranks=ranks)
     data.unlink()
@@ -121,7 +121,7 @@ def test_many_classes_need_no_memory_for_each_example(
 ):
     # The scores of this one block take 120 MB.
     (tmp_path / "a.vw").write_text("7 | a\n" + "| a\n" * 30_000)
-    measure = [sys.executable, root / "apps/bench/peak.py", "peaks"]
+    measure = [sys.executable, root / "apps/bench/support/peak.py", "peaks"]
     execute(*measure, troupe_binary, "train", "a.vw", "--oaa", 1000, "-b", 12, "-p", "out", *flags)
     assert (tmp_path / "out").read_text().splitlines()[1] == "7"
     assert int((tmp_path / "peaks").read_text()) / 1024 <= 64

@@ -175,7 +175,7 @@ def test_a_saved_sharded_model_goes_on_where_it_stopped(troupe, tmp_path, rule):
 
 def test_no_rank_holds_more_than_its_shard(execute, troupe_binary, root, tmp_path, glosses):
     """A table of 1 GiB, touched all over."""
-    measured = [sys.executable, root / "apps/bench/peak.py", "peaks", troupe_binary]
+    measured = [sys.executable, root / "apps/bench/support/peak.py", "peaks", troupe_binary]
     execute(*measured, "train", "-d", glosses, "-b", 26, "--shards", 4, "-f", "m", ranks=4)
     execute(*measured, "predict", "-d", glosses, "-i", "m", "-p", "p", ranks=4)
     peaks = [int(kib) / 1024 for kib in (tmp_path / "peaks").read_text().split()]

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 
 Command = Sequence[str | Path]
 
@@ -96,7 +96,7 @@ def run(command: Command) -> Run:
 def run_for_peaks(command: Command, ranks: int) -> tuple[Run, list[float]]:
     """Also gives each rank's peak resident MiB, lowest first."""
     with tempfile.NamedTemporaryFile("r") as peaks:
-        watcher: Command = [sys.executable, ROOT / "apps/bench/peak.py", peaks.name]
+        watcher: Command = [sys.executable, ROOT / "apps/bench/support/peak.py", peaks.name]
         done = run([*launcher(ranks), *watcher, *command])
         return done, sorted(int(line) / 1024 for line in peaks)
 
