@@ -37,6 +37,8 @@ class broker_actor : public job_actor {
   caf::message_handler start() override {
     running_ = hold();
     readers_ = jobs::typed<reader_handle>(sources("examples"));
+    // The dealer holds this actor's handle, and a cycle would outlive a failed job.
+    attach_functor([this] { readers_.clear(); });
     learners_ = jobs::typed<learner_handle>(used("learner"));
     on_batch<example_batch>("examples", [this](example_batch batch) { accept(std::move(batch)); });
     on_room([this] { allow_blocks(); });
