@@ -208,8 +208,9 @@ parcel ask(array& whole, std::uint64_t number, parcel message) {
   whole.require_usable();
   cluster::local_rank& here = cluster::local_rank::of(whole.host);
   const cluster::completion<std::pair<parcel, caf::error>> done{here};
-  whole.host.system().spawn([=, kept = whole.shared_from_this()](caf::event_based_actor* self) {
-    send_request(*kept, number, message, self,
+  whole.host.system().spawn([=, kept = whole.shared_from_this(),
+                             sent = std::move(message)](caf::event_based_actor* self) {
+    send_request(*kept, number, sent, self,
                  {[done](const parcel& answer) { done({answer, {}}); },
                   [done](const caf::error& problem) { done({{}, problem}); }});
   });

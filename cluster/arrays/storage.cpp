@@ -96,7 +96,8 @@ class saver {
     require_no_open_reduction();
     std::string shared;
     step([&] {
-      if (is_first && (shared = file_.emplace(path_).share()).empty())
+      shared = is_first ? file_.emplace(path_).share() : "";
+      if (is_first && shared.empty())
         base::refuse({path_}, "it must be a regular file");
       make_table();
     });
@@ -115,7 +116,9 @@ class saver {
     step([&] {
       if (is_first)
         write_header(start.bytes());
-      else if (!(file_ = atomic_file::join(path_, shared)))
+      else
+        file_ = atomic_file::join(path_, shared);
+      if (!file_)
         base::refuse({path_}, "the ranks do not all see its folder");
       write_segment(header_offset + start.bytes().size() + offset);
       file_->sync();

@@ -91,7 +91,7 @@ bool proxy::is_unused() const {
     return ctrl()->weak_refs == 1 + monitors && ctrl()->strong_refs == 1;
   };
   // Between the two counts, another thread may have traded one sort of reference for the other.
-  return looks_unused() && looks_unused();
+  return looks_unused() && looks_unused();  // NOLINT(misc-redundant-expression)
 }
 
 reference proxy_table::write(proxy& known, std::int64_t copies) {

@@ -53,7 +53,7 @@ class credit_accounts {
   /// The receiver is done with a message.
   void consume(account& from, std::int64_t cost) {
     const address key = from.key_;  // The account may end as soon as this is counted.
-    if ((from.until_return_ -= cost) <= 0)
+    if (from.until_return_.fetch_sub(cost) <= cost)
       return_credit(key);
   }
 

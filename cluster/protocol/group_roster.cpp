@@ -51,6 +51,7 @@ class member_index {
       missing[absence_of(group, index, operation)].push_back(index);
     missing.erase(absence::none);
     std::vector<std::string> parts;
+    parts.reserve(missing.size());
     for (const auto& [why, indices] : missing) {
       parts.push_back(fmt::format("member{} {} {}", indices.size() == 1 ? "" : "s",
                                   base::list_some(indices, most_named),

@@ -44,9 +44,9 @@ struct reference {
 class reference_counts {
  public:
   void add(std::uint32_t generation, std::int64_t change) {
-    if (generation == 0)
-      first_ += change;
-    else if ((later_[generation] += change) == 0)
+    std::int64_t& count = generation == 0 ? first_ : later_[generation];
+    count += change;
+    if (generation != 0 && count == 0)
       later_.erase(generation);
   }
 

@@ -164,9 +164,12 @@ class worker_actor : public job_actor {
     offload(
         serial_, [this] { return payloads{part_->samples()}; },
         [this](payloads own) {
-          group_.reduce(0, std::move(own), concatenate, [this](std::optional<payloads> all) {
-            gather([this, all] { return all ? payloads{part::splitters(*all)} : payloads{}; },
-                   [this](const payloads& splitters) { exchange_runs(splitters); });
+          group_.reduce(0, std::move(own), concatenate, [this](std::optional<payloads> given) {
+            gather(
+                [this, all = std::move(given)] {
+                  return all ? payloads{part::splitters(*all)} : payloads{};
+                },
+                [this](const payloads& splitters) { exchange_runs(splitters); });
           });
         });
   }
