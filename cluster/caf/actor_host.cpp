@@ -103,12 +103,19 @@ void actor_host::call_with_actor(const std::function<void(caf::blocking_actor*)>
   }
   self->mailbox().fetch_more();
   self->mailbox().flush_cache();
-  self->mailbox().queue().peek_all([&](const caf::mailbox_element& left) {
-    const caf::type_erased_tuple& content = left.content();
-    if (!left.mid.is_response() && !interrupted && !content.match_elements<caf::down_msg>() &&
-        !content.match_elements<caf::exit_msg>())
-      scheduler_->report_unhandled(*self, "ended without receiving the message", content);
-  });
+  // CAF's iterators cast the end of a queue to an element, so each is taken out and put back.
+  const auto report_left = [&](auto& queue) {
+    for (auto count = queue.total_task_size(); count > 0; --count) {
+      caf::mailbox_element_ptr left = queue.take_front();
+      const caf::type_erased_tuple& content = left->content();
+      if (!left->mid.is_response() && !interrupted && !content.match_elements<caf::down_msg>() &&
+          !content.match_elements<caf::exit_msg>())
+        scheduler_->report_unhandled(*self, "ended without receiving the message", content);
+      queue.push_back(left.release());
+    }
+  };
+  std::apply([&](auto&... queues) { (report_left(queues), ...); },
+             self->mailbox().queue().queues());
   self->cleanup(caf::exit_reason::normal, &context);
 }
 
