@@ -145,6 +145,8 @@ TEST_F(messaging, requests_time_out) {
     self->request(silent, 20ms, 1)
         .receive([] { FAIL(); },
                  [](const caf::error& problem) { EXPECT_EQ(problem, caf::sec::request_timeout); });
+    // Its promise holds a handle to it, so it would never end by itself.
+    self->send_exit(silent, caf::exit_reason::user_shutdown);
   });
 }
 

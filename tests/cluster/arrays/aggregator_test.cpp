@@ -1,3 +1,4 @@
+#include <atomic>
 #include <numeric>
 #include <random>
 
@@ -95,18 +96,30 @@ TEST_F(aggregation, an_actor_can_wait_for_room) {
   constexpr int total = 500'000;
   int got = 0;
   int pushed = 0;
-  int waits = 0;
-  const update_receivers<int> owners{host, [&](int) { ++got; }};
+  std::atomic<int> waits = 0;
+  std::atomic<bool> paused = false;
+  // Receivers take nothing until every producer has run out of room, however slow it is.
+  std::atomic<bool> open = host.size() == 1;
+  const update_receivers<int> owners{host, [&](int) {
+                                       open.wait(false);
+                                       ++got;
+                                     }};
   host.system().spawn([&](caf::event_based_actor* self) {
     aggregator<int> out{self, owners};
     auto pump = [&, out]() mutable {
       for (; pushed < total && out.has_room(); ++pushed)
         out.push(next(), 1);
       waits += pushed < total ? 1 : 0;
+      paused = true;
+      paused.notify_all();
     };
     out.on_room(pump);
     pump();
   });
+  paused.wait(false);
+  host.all_gather(0);
+  open = true;
+  open.notify_all();
   host.quiesce();
   EXPECT_EQ(got, total);
   EXPECT_EQ(waits > 0, host.size() > 1);
