@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "actors/farm/commands/command.hpp"
-#include "base/files/file.hpp"
+#include "base/files/record_file.hpp"
 
 namespace troupe::farm {
 
@@ -52,19 +52,16 @@ class journal {
   void withdrawn(const command_key& key) { append(key, event::withdrawn, {}); }
 
   /// Makes the records survive the death of the machine. Any thread may call this.
-  void sync() const;
+  void sync() const { file_.sync(); }
 
  private:
   enum class event : std::uint8_t { started = 1, ended = 2, settled = 3, withdrawn = 4 };
   struct record;
 
-  void lock();
-  void read_records();
+  void take(const record& read);
   void append(const command_key& key, event what, const outcome& how);
 
-  std::string path_;
-  base::descriptor file_;
-  std::uint64_t records_ = 0;
+  base::record_file file_;
   history_map histories_;
   std::vector<std::string> warnings_;
 };
