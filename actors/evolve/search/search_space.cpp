@@ -8,6 +8,7 @@
 
 #include <troupe/search_space.hpp>
 
+#include "actors/evolve/search/grid.hpp"
 #include "base/core/messages.hpp"
 
 namespace troupe {
@@ -42,14 +43,30 @@ void check_bounds(const search_parameter& parameter) {
     refuse(parameter, "has choices, but its type is not choice");
   require(std::isfinite(low) && std::isfinite(high), "must be finite");
   require(low <= high, "are reversed");
-  require(low < high, "are equal, which leaves nothing to search");
   require(-largest_real <= low && high <= largest_real, "must lie within -1e300 and 1e300");
-  if (parameter.type == parameter_type::log)
+  if (parameter.type == parameter_type::log || parameter.type == parameter_type::log_integer)
     require(low > 0, "must be above 0 on a log scale");
-  if (parameter.type == parameter_type::integer) {
+  if (search::is_integer(parameter.type)) {
     require(low == std::floor(low) && high == std::floor(high), "must be whole numbers");
     require(-largest_integer <= low && high <= largest_integer, "must lie within -1e15 and 1e15");
   }
+}
+
+void check_step(const search_parameter& parameter) {
+  const double step = parameter.step;
+  const auto require = [&](bool holds, std::string_view otherwise) {
+    if (!holds)
+      refuse(parameter, fmt::format("the step {} {}", step, otherwise));
+  };
+  require(parameter.type == parameter_type::real || parameter.type == parameter_type::integer,
+          "is only for the types real and int");
+  require(step > 0, "must be above 0");
+  require(parameter.type == parameter_type::real || step == std::floor(step),
+          "must be a whole number");
+  require(step <= parameter.high - parameter.low + step * 1e-9 && std::isfinite(step),
+          "is longer than the range");
+  require(std::max(-parameter.low, parameter.high) / step <= largest_integer,
+          "is too short for numbers of this size");
 }
 
 /// The parameter as a space holds it, after `before` others.
@@ -67,6 +84,8 @@ search_parameter admitted(search_parameter parameter, std::size_t before, bool r
   } else {
     check_bounds(parameter);
   }
+  if (parameter.step != 0)
+    check_step(parameter);
   return parameter;
 }
 
@@ -93,7 +112,7 @@ search_parameter search_parameter::choice(std::string name, std::vector<std::str
 std::string search_parameter::format(double value) const {
   if (type == parameter_type::choice)
     return choices.at(static_cast<std::size_t>(value));
-  if (type == parameter_type::integer)
+  if (search::is_integer(type))
     return fmt::format("{}", std::llround(value));
   return fmt::format("{}", value);
 }
@@ -138,9 +157,12 @@ void search_space::check(std::span<const double> point) const {
       refuse(parameter, fmt::format("{} is outside the bounds {} and {}", value, parameter.low,
                                     parameter.high));
     const bool whole =
-        parameter.type == parameter_type::integer || parameter.type == parameter_type::choice;
+        search::is_integer(parameter.type) || parameter.type == parameter_type::choice;
     if (whole && value != std::floor(value))
       refuse(parameter, fmt::format("{} is not a whole number", value));
+    if (parameter.step != 0 && !search::grid{parameter}.has(value))
+      refuse(parameter, fmt::format("{} is not on the steps of {} from {}", value, parameter.step,
+                                    parameter.low));
   }
 }
 

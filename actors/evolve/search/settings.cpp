@@ -19,7 +19,8 @@ struct algorithm_entry {
 constexpr auto algorithms = std::to_array<algorithm_entry>({{"auto", nullptr},
                                                             {"jso", search::make_jso},
                                                             {"cmaes", search::make_cmaes},
-                                                            {"genetic", search::make_genetic}});
+                                                            {"genetic", search::make_genetic},
+                                                            {"surrogate", search::make_surrogate}});
 
 }  // namespace
 
@@ -41,6 +42,12 @@ namespace {
 
 constexpr std::size_t most_genes = std::size_t{1} << 26;
 
+/// Up to these, a model is worth the millisecond or so that it takes for each point.
+constexpr std::uint64_t small_budget = 1000;
+constexpr std::size_t few_parameters = 40;
+
+constexpr std::size_t most_modelled = 200;
+
 void check_population(const search_space& space, const optimizer_options& options) {
   const std::size_t most = most_genes / std::max(space.size(), genes_per_line);
   if (options.population == 0) {
@@ -59,6 +66,19 @@ void check_population(const search_space& space, const optimizer_options& option
   if (options.population > most)
     base::refuse({}, "population must be at most {} with {} parameters, not {}", most, space.size(),
                  options.population);
+}
+
+search_algorithm choose_without_model(const genome& genes, const optimizer_options& options) {
+  if (options.algorithm != search_algorithm::automatic)
+    return options.algorithm;
+  if (genes.count_discrete() == genes.size())
+    return search_algorithm::genetic;
+  // On the CEC2014 functions, differential evolution overtakes CMA-ES at about this budget.
+  constexpr std::uint64_t ample_per_parameter = 1000;
+  if (options.evaluations / options.islands >= ample_per_parameter * genes.size())
+    return search_algorithm::jso;
+  return genes.count(parameter_type::choice) > 0 ? search_algorithm::genetic
+                                                 : search_algorithm::cmaes;
 }
 
 }  // namespace
@@ -81,6 +101,8 @@ void check_options(const search_space& space, const optimizer_options& options) 
   if (options.migrate_every != 0 && options.islands == 1)
     throw input_error{"migrate_every has no effect with one island"};
   check_population(space, options);
+  if (options.algorithm == search_algorithm::surrogate && space.size() > most_modelled)
+    base::refuse({}, "surrogate takes at most {} parameters, not {}", most_modelled, space.size());
   if (options.starts.size() > options.evaluations)
     base::refuse({}, "{} starting points exceed the budget of {} evaluations",
                  options.starts.size(), options.evaluations);
@@ -93,17 +115,30 @@ void check_options(const search_space& space, const optimizer_options& options) 
   }
 }
 
-search_algorithm choose_algorithm(const genome& genes, const optimizer_options& options) {
-  if (options.algorithm != search_algorithm::automatic)
-    return options.algorithm;
-  if (genes.count_whole() == genes.size())
-    return search_algorithm::genetic;
-  // On the CEC2014 functions, differential evolution overtakes CMA-ES at about this budget.
-  constexpr std::uint64_t ample_per_parameter = 1000;
-  if (options.evaluations / options.islands >= ample_per_parameter * genes.size())
-    return search_algorithm::jso;
-  return genes.count(parameter_type::choice) > 0 ? search_algorithm::genetic
-                                                 : search_algorithm::cmaes;
+search_algorithm choose_algorithm(const search_space& space, const optimizer_options& options) {
+  if (options.algorithm == search_algorithm::automatic && options.islands == 1 &&
+      options.evaluations <= small_budget && space.size() <= few_parameters)
+    return search_algorithm::surrogate;
+  return choose_without_model(genome{space}, options);
+}
+
+search_algorithm choose_streaming_algorithm(const search_space& space,
+                                            const optimizer_options& options) {
+  const search_algorithm usual = choose_algorithm(space, options);
+  if (usual != search_algorithm::jso)
+    return usual;
+  return genome{space}.count(parameter_type::choice) > 0 ? search_algorithm::genetic
+                                                         : search_algorithm::cmaes;
+}
+
+std::size_t usual_most_rows(const genome& genes, std::size_t islands) {
+  constexpr std::size_t usual_most_genes = std::size_t{1} << 22;
+  return std::max(least_batch, usual_most_genes / genes.size() / islands);
+}
+
+std::array<search_algorithm, 2> possible_algorithms(const search_space& space,
+                                                    const optimizer_options& options) {
+  return {choose_algorithm(space, options), choose_without_model(genome{space}, options)};
 }
 
 }  // namespace search

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 
 #include <troupe/optimizer.hpp>
@@ -19,6 +20,18 @@ std::vector<std::string> algorithm_names();
 std::unique_ptr<strategy> make_strategy(search_algorithm algorithm, const strategy_setup& setup);
 
 /// Resolves `automatic`.
-search_algorithm choose_algorithm(const genome& genes, const optimizer_options& options);
+search_algorithm choose_algorithm(const search_space& space, const optimizer_options& options);
+
+/// The same for a stream, which jSO does not allow: it pairs each trial with a parent in place.
+search_algorithm choose_streaming_algorithm(const search_space& space,
+                                            const optimizer_options& options);
+
+/// What memory allows a batch of an algorithm that chooses its size.
+std::size_t usual_most_rows(const genome& genes, std::size_t islands);
+
+/// The choice of `choose_algorithm`, and the one that the first release made, which its saved
+/// searches keep.
+std::array<search_algorithm, 2> possible_algorithms(const search_space& space,
+                                                    const optimizer_options& options);
 
 }  // namespace troupe::search

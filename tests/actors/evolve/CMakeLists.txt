@@ -1,5 +1,6 @@
 # The algorithms are tested without actors.
-troupe_test(search_test search/search_test.cpp search/search_functions.cpp LINK Troupe::search)
+troupe_test(search_test search/search_test.cpp search/sampler_test.cpp search/search_functions.cpp
+  LINK Troupe::search)
 target_include_directories(search_test SYSTEM PRIVATE "${RANDOM123_INCLUDE_DIR}")
 # These are called 13 million times.
 set_source_files_properties(search/search_functions.cpp PROPERTIES COMPILE_OPTIONS -O2)

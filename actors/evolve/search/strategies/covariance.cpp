@@ -3,10 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-// Otherwise Eigen's order of summation follows the processor's vectors and cache sizes.
-#define EIGEN_DONT_VECTORIZE
-#define EIGEN_NO_CPUID
-#include <Eigen/Eigenvalues>
+#include "actors/evolve/search/strategies/linear_algebra.hpp"
 
 namespace troupe::search {
 namespace {
@@ -29,6 +26,10 @@ covariance::covariance(std::size_t size) : size_{size}, matrix_(diagonal() ? siz
     variance(j) = 1;
   root_ = matrix_;
   inverse_root_ = matrix_;
+}
+
+double covariance::largest_variance() const {
+  return std::ranges::max(matrix_);  // No covariance exceeds it.
 }
 
 void covariance::scale(double factor) {

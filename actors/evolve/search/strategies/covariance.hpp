@@ -17,6 +17,7 @@ class covariance {
 
   [[nodiscard]] bool diagonal() const { return size_ > most_correlated; }
   double& variance(std::size_t j) { return matrix_[diagonal() ? j : j * size_ + j]; }
+  [[nodiscard]] double largest_variance() const;
 
   void scale(double factor);
   /// Adds `weight * step * step'`.

@@ -2,11 +2,13 @@
 
 #include <cstddef>
 #include <new>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include <troupe/search_space.hpp>
 
+#include "actors/evolve/search/grid.hpp"
 #include "actors/evolve/search/strategies/island_stream.hpp"
 
 namespace troupe::search {
@@ -33,7 +35,8 @@ struct line_allocator {
 using gene_rows = std::vector<double, line_allocator<double>>;
 
 /// A search space as the algorithms see it: a box of reals. A log parameter's gene is its
-/// logarithm, and a whole number owns the genes within half a step of it. The bounds are followed
+/// logarithm, and a whole number owns the genes within half a step of it. A parameter on a `grid`
+/// has its value's index as such a number. The bounds are followed
 /// by zeros up to a whole number of lines.
 class genome {
  public:
@@ -45,16 +48,23 @@ class genome {
   [[nodiscard]] const gene_rows& high() const { return high_; }
   [[nodiscard]] double width(std::size_t j) const { return high_[j] - low_[j]; }
   [[nodiscard]] parameter_type type(std::size_t j) const { return axes_[j].type; }
+  /// Whether the gene stands for the nearest whole number.
   [[nodiscard]] bool whole(std::size_t j) const {
-    return type(j) == parameter_type::integer || type(j) == parameter_type::choice;
+    return type(j) == parameter_type::integer || type(j) == parameter_type::choice ||
+           axes_[j].steps;
   }
   [[nodiscard]] std::size_t count(parameter_type wanted) const;
-  [[nodiscard]] std::size_t count_whole() const {
-    return count(parameter_type::integer) + count(parameter_type::choice);
-  }
+
+  /// How many values a parameter has, which for a real is infinity.
+  [[nodiscard]] double levels(std::size_t j) const;
+  [[nodiscard]] double gene_of_level(std::size_t j, double level) const;
+
+  /// The parameters that have a finite number of values.
+  [[nodiscard]] std::size_t count_discrete() const;
 
   [[nodiscard]] double clamp(std::size_t j, double gene) const;
   [[nodiscard]] double value(std::size_t j, double gene) const;
+  [[nodiscard]] double gene(std::size_t j, double value) const;
   void decode(const double* genes, double* point) const;
   void encode(std::span<const double> point, double* genes) const;
 
@@ -69,6 +79,11 @@ class genome {
     parameter_type type;
     double low;
     double high;
+    std::optional<grid> steps;
+
+    [[nodiscard]] bool logarithmic() const {
+      return !steps && (type == parameter_type::log || type == parameter_type::log_integer);
+    }
   };
 
   std::vector<axis> axes_;

@@ -29,6 +29,7 @@ struct strategy_setup {
   std::size_t population;     ///< The size of every batch, or 0 to choose.
   std::size_t most_rows;      ///< What memory allows when choosing.
   std::vector<double> start;  ///< Genes that the user expects to be good, or none.
+  bool streaming = false;     ///< Results come back in any order, and batches should be small.
 };
 
 /// One algorithm on one island. It sees genes only, one point in each row.
@@ -59,5 +60,6 @@ class strategy {
 std::unique_ptr<strategy> make_jso(const strategy_setup& setup);
 std::unique_ptr<strategy> make_cmaes(const strategy_setup& setup);
 std::unique_ptr<strategy> make_genetic(const strategy_setup& setup);
+std::unique_ptr<strategy> make_surrogate(const strategy_setup& setup);
 
 }  // namespace troupe::search

@@ -114,7 +114,6 @@ TEST(search_space, refuses_bad_parameters) {
     return refusal([&] { search_space{{"first", 0, 1}}.add(parameter); });
   };
   expect_refusal(add({"x", 2, 1}), "parameter 'x': the bounds 2 and 1 are reversed");
-  expect_refusal(add({"x", 1, 1}), "are equal");
   expect_refusal(add({"x", 0, HUGE_VAL}), "must be finite");
   expect_refusal(add({"x", NAN, 1}), "must be finite");
   expect_refusal(add({"x", -1e308, 1e308}), "within -1e300 and 1e300");
@@ -204,9 +203,12 @@ TEST(optimizer, suits_the_algorithm_to_the_space_and_budget) {
   const auto chosen = [](const search_space& space, std::uint64_t evaluations) {
     return optimizer{space, {.evaluations = evaluations}}.algorithm();
   };
-  EXPECT_EQ(chosen(search_space::box(5, 0, 1), 200), cmaes);
+  EXPECT_EQ(chosen(search_space::box(5, 0, 1), 200), surrogate);
+  EXPECT_EQ(chosen(search_space::box(5, 0, 1), 2000), cmaes);
+  EXPECT_EQ(chosen(search_space::box(50, 0, 1), 200), cmaes);
   EXPECT_EQ(chosen(search_space::box(5, 0, 1), 100'000), jso);
-  EXPECT_EQ(chosen(mixed_space(), 200), genetic);
+  EXPECT_EQ(chosen(mixed_space(), 200), surrogate);
+  EXPECT_EQ(chosen(mixed_space(), 2000), genetic);
   EXPECT_EQ(chosen({search_parameter::integer("n", 0, 9)}, 100'000), genetic);
 }
 
@@ -277,7 +279,7 @@ class each_algorithm : public testing::TestWithParam<search_algorithm> {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(search, each_algorithm, testing::Values(jso, cmaes, genetic),
+INSTANTIATE_TEST_SUITE_P(search, each_algorithm, testing::Values(jso, cmaes, genetic, surrogate),
                          [](const auto& test) { return std::string{to_string(test.param)}; });
 
 TEST_P(each_algorithm, spends_exactly_the_budget_inside_the_space) {

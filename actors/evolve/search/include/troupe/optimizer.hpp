@@ -18,9 +18,10 @@ enum class search_algorithm : std::uint8_t {
   jso,        ///< Adaptive differential evolution with a shrinking population.
   cmaes,      ///< CMA-ES with restarts.
   genetic,    ///< For integers and choices.
+  surrogate,  ///< CMA-ES on a model of the objective, for small budgets.
 };
 
-/// `auto`, `jso`, `cmaes` or `genetic`.
+/// `auto`, `jso`, `cmaes`, `genetic` or `surrogate`.
 std::string_view to_string(search_algorithm algorithm);
 
 /// The inverse of `to_string`. Throws `input_error` with the nearest name.

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <troupe/optimizer.hpp>
+
+#include "actors/evolve/search/settings.hpp"
+#include "actors/evolve/search/visited_points.hpp"
+
+namespace troupe::search {
+
+/// A search in generations, over one or more islands. `optimizer` is its public face, and explains
+/// the members that the two share.
+class generations {
+ public:
+  /// The options must have passed `check_options`. A `costly` objective never gets a point twice.
+  generations(const search_space& space, const optimizer_options& options, bool costly);
+  generations(const generations&) = delete;
+  generations& operator=(const generations&) = delete;
+
+  /// Continues from `save`, with the method that the search began with. Throws `input_error`.
+  template <class Search = generations>
+  static std::unique_ptr<Search> load(const search_space& space, const optimizer_options& options,
+                                      bool costly, std::string_view bytes) {
+    bytes = unwrap(bytes);
+    for (const search_algorithm algorithm : possible_algorithms(space, options)) {
+      for (const bool distinct : {costly, false}) {
+        auto loaded = std::make_unique<Search>(space, options, distinct, algorithm);
+        if (loaded->read(bytes))
+          return loaded;
+      }
+    }
+    throw input_error{"the saved search has another space or other options"};
+  }
+
+  generations(search_space space, optimizer_options options, bool costly,
+              search_algorithm algorithm);
+
+  /// A new batch starts with the points that are `given`, in place of its own.
+  point_batch ask(std::span<const std::vector<double>> given = {});
+  void tell(std::span<const double> values, std::span<const double> violations);
+
+  [[nodiscard]] bool exhausted() const { return asked_ == 0 && visited_.left() == 0; }
+  [[nodiscard]] bool done() const { return evaluations_ == options_.evaluations || exhausted(); }
+
+  [[nodiscard]] const best_point& best() const { return best_; }
+  [[nodiscard]] std::uint64_t evaluations() const { return evaluations_; }
+  [[nodiscard]] std::uint64_t failures() const { return failures_; }
+  [[nodiscard]] std::uint64_t finished() const { return finished_; }  ///< Generations.
+  [[nodiscard]] search_algorithm algorithm() const { return algorithm_; }
+  [[nodiscard]] const search_space& space() const { return space_; }
+  [[nodiscard]] const optimizer_options& options() const { return options_; }
+
+  [[nodiscard]] std::string save() const;
+
+ private:
+  struct island {
+    std::unique_ptr<search::strategy> strategy;
+    std::uint64_t left = 0;   // Of its share of the budget.
+    std::uint64_t asked = 0;  // Its rows in the batch in flight.
+    fitness best = failed;
+    std::vector<double> emigrant;  // The genes of `best`, until they have been sent.
+  };
+
+  /// Checks the version and the checksum, and returns what follows them.
+  static std::string_view unwrap(std::string_view bytes);
+
+  /// Returns false if the state is that of another search.
+  bool read(std::string_view state);
+  void read_fields(state_reader& archive);
+  static void fields(auto& self, auto& archive);
+  [[nodiscard]] std::string fingerprint() const;
+
+  [[nodiscard]] const double* points() const { return plain_ ? rows_.data() : decoded_.data(); }
+  double* row(std::size_t i) { return &rows_[i * genes_.size()]; }
+  [[nodiscard]] island_stream stream(std::size_t index, island_stream::purpose use) const {
+    return {options_.seed, index, finished_, use};
+  }
+
+  void propose(std::span<const std::vector<double>> given);
+  void rank(std::span<const double> values, std::span<const double> violations);
+  void teach(std::size_t index, std::size_t first);
+  void migrate();
+
+  const search_space space_;
+  const optimizer_options options_;
+  const bool costly_;
+  const search_algorithm algorithm_;
+  const genome genes_{space_};
+  const bool plain_ = genes_.count(parameter_type::real) == genes_.size() &&
+                      genes_.count_discrete() == 0;  // Genes are values.
+  visited_points visited_{genes_, options_.evaluations, costly_};
+  std::vector<island> islands_;
+
+  best_point best_;
+  fitness best_fitness_ = failed;
+  std::uint64_t evaluations_ = 0;
+  std::uint64_t failures_ = 0;
+  std::uint64_t finished_ = 0;
+  std::uint64_t asked_ = 0;
+  gene_rows rows_;
+  gene_rows decoded_;
+  std::vector<fitness> results_;
+};
+
+}  // namespace troupe::search
