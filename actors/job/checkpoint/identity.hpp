@@ -39,6 +39,12 @@ class identifier {
   /// With the checksums, if they are ready or take no time.
   const job_identity& so_far();
 
+  /// Waits for the checksums.
+  const job_identity& complete() {
+    await_checksums();
+    return identity_;
+  }
+
   /// Throws `input_error`, which names `path` and the first difference.
   void require_same(const job_identity& saved, const std::string& path);
 

@@ -116,6 +116,54 @@ class axis {
   bool logarithmic_ = false;
 };
 
+/// Two labelled axes that span a curve's points.
+class plane {
+ public:
+  static constexpr double left = 72;
+  static constexpr double right = 496;
+  static constexpr double top = 24;
+  static constexpr double bottom = 196;
+
+  /// With `words`, x is a position among them.
+  plane(const base::trace::curve& curve, const std::vector<std::string>& words)
+      : chart{right + 20, bottom + 38, curve.y_name + " by " + curve.x_name},
+        words_{static_cast<double>(words.size())},
+        across_{curve.points, &point::x},
+        up_{curve.points, &point::y} {
+    constexpr std::size_t most_words = 8;
+    auto marks = words.empty() ? across_.ticks() : decltype(across_.ticks()){};
+    for (std::size_t at = 0; at < words.size(); at += (words.size() - 1) / most_words + 1)
+      marks.emplace_back(share_across(static_cast<double>(at)), words[at]);
+    for (const auto& [share, text] : marks) {
+      chart.rule(x_at(share), top, x_at(share), bottom);
+      chart.label(x_at(share), bottom + 15, "middle", text, words.empty() ? 60 : 64 / marks.size());
+    }
+    for (const auto& [share, text] : up_.ticks()) {
+      chart.rule(left, y_at(share), right, y_at(share));
+      chart.label(left - 6, y_at(share) + 4, "end", text);
+    }
+    chart.label((left + right) / 2, bottom + 33, "middle",
+                words.empty() ? across_.title(curve.x_name) : curve.x_name);
+    chart.label(left, top - 10, "", up_.title(curve.y_name), 40);
+  }
+
+  [[nodiscard]] double x_of(const point& at) const { return x_at(share_across(at.x)); }
+  [[nodiscard]] double y_of(const point& at) const { return y_at(up_.share(at.y)); }
+
+  drawing chart;
+
+ private:
+  static double x_at(double share) { return left + (right - left) * share; }
+  static double y_at(double share) { return bottom - (bottom - top) * share; }
+  [[nodiscard]] double share_across(double x) const {
+    return words_ > 0 ? (x + 0.5) / words_ : across_.share(x);
+  }
+
+  double words_;
+  axis across_;
+  axis up_;
+};
+
 struct arrow {
   std::size_t from = 0;
   std::size_t to = 0;
@@ -219,34 +267,26 @@ std::string use_chart(const digest& ranks, double seconds) {
 }
 
 std::string curve_chart(const base::trace::curve& curve) {
-  constexpr double left = 72;
-  constexpr double right = 496;
-  constexpr double top = 24;
-  constexpr double bottom = 196;
-  const axis across{curve.points, &point::x};
-  const axis up{curve.points, &point::y};
-  const auto x_at = [](double share) { return left + (right - left) * share; };
-  const auto y_at = [](double share) { return bottom - (bottom - top) * share; };
-  drawing chart{right + 20, bottom + 38, curve.y_name + " by " + curve.x_name};
-  for (const auto& [share, text] : across.ticks()) {
-    chart.rule(x_at(share), top, x_at(share), bottom);
-    chart.label(x_at(share), bottom + 15, "middle", text);
-  }
-  for (const auto& [share, text] : up.ticks()) {
-    chart.rule(left, y_at(share), right, y_at(share));
-    chart.label(left - 6, y_at(share) + 4, "end", text);
-  }
+  plane plot{curve, {}};
   const point& last = curve.points.back();
-  chart.label((left + right) / 2, bottom + 33, "middle", across.title(curve.x_name));
-  chart.label(left, top - 10, "", up.title(curve.y_name), 40);
-  chart.label(right, top - 10, "end strong", fmt::format("last: {:.6g}", last.y));
+  plot.chart.label(plane::right, plane::top - 10, "end strong",
+                   fmt::format("last: {:.6g}", last.y));
   std::string line;
   for (const point& each : curve.points)
-    line += fmt::format("{:.1f},{:.1f} ", x_at(across.share(each.x)), y_at(up.share(each.y)));
-  chart.add(R"(<polyline class="line" points="{}"/>)", line);
-  chart.add(R"(<circle class="dot" cx="{:.1f}" cy="{:.1f}" r="3.5"/>)", x_at(across.share(last.x)),
-            y_at(up.share(last.y)));
-  return chart.finish();
+    line += fmt::format("{:.1f},{:.1f} ", plot.x_of(each), plot.y_of(each));
+  plot.chart.add(R"(<polyline class="line" points="{}"/>)", line);
+  plot.chart.add(R"(<circle class="dot" cx="{:.1f}" cy="{:.1f}" r="3.5"/>)", plot.x_of(last),
+                 plot.y_of(last));
+  return plot.chart.finish();
+}
+
+std::string scatter_chart(const exhibit& shown) {
+  plane plot{shown.dots, shown.words};
+  std::string dots;
+  for (const point& each : shown.dots.points)
+    dots += fmt::format("M{:.1f} {:.1f}h0", plot.x_of(each), plot.y_of(each));
+  plot.chart.add(R"(<path class="dots" d="{}"/>)", dots);
+  return plot.chart.finish();
 }
 
 std::string pair_chart(const digest& ranks,

@@ -16,6 +16,9 @@ std::string use_chart(const digest& ranks, double seconds);
 /// at the axis's low end.
 std::string curve_chart(const base::trace::curve& curve);
 
+/// With the same axes. There must be a dot.
+std::string scatter_chart(const exhibit& shown);
+
 /// A cell for each pair of groups, shaded by the amount that went from the row to the column.
 std::string pair_chart(const digest& ranks,
                        const std::function<double(std::size_t from, std::size_t to)>& amount,

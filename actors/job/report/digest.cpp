@@ -41,6 +41,7 @@ void digest::add(int rank, const rank_summary& summary) {
   }
   tasks += summary.tasks;
   dropped += summary.dropped;
+  exhibits.insert(exhibits.end(), summary.exhibits.begin(), summary.exhibits.end());
 }
 
 }  // namespace troupe::report

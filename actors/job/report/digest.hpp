@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/trace/trace.hpp"
+#include "actors/job/report/exhibit.hpp"
 
 namespace troupe::report {
 
@@ -20,8 +20,9 @@ struct rank_summary {
   std::vector<base::trace::curve> curves;
   std::uint64_t tasks = 0;
   std::uint64_t dropped = 0;
+  std::vector<exhibit> exhibits{};
 
-  void serialize(auto& archive) { archive(threads, busy, peers, curves, tasks, dropped); }
+  void serialize(auto& archive) { archive(threads, busy, peers, curves, tasks, dropped, exhibits); }
 };
 
 /// The summaries of all ranks, with neighbours in at most 32 groups. So neither rank 0's memory nor
@@ -46,6 +47,7 @@ class digest {
   std::vector<base::trace::curve> curves;
   std::uint64_t tasks = 0;
   std::uint64_t dropped = 0;
+  std::vector<exhibit> exhibits;
 };
 
 }  // namespace troupe::report

@@ -55,13 +55,15 @@ observer::moment observer::compare_clocks() {
 }
 
 /// The summary, followed by the events as text.
-std::string observer::own_part(const trace::rank_log& log, const moment& end) const {
+std::string observer::own_part(const trace::rank_log& log, const moment& end,
+                               std::vector<exhibit> exhibits) const {
   const nanoseconds length = std::max<nanoseconds>(end.own - start_.own, 1);
   rank_summary summary{.threads = host_.workers().size(),
                        .busy = log.sums.busy.resampled(length, time_columns),
                        .peers = log.sums.peers,
                        .curves = log.curves,
-                       .tasks = log.sums.tasks};
+                       .tasks = log.sums.tasks,
+                       .exhibits = std::move(exhibits)};
   for (double& column : summary.busy)
     column *= time_columns / static_cast<double>(length);
   for (const trace::thread_log& thread : log.threads)
@@ -77,7 +79,7 @@ std::string observer::own_part(const trace::rank_log& log, const moment& end) co
 }
 
 void observer::finish(const job_result& result, const std::optional<failure>& problem,
-                      const relay& collect) {
+                      std::vector<exhibit> exhibits, const relay& collect) {
   const trace::rank_log log = recording_->finish();
   const moment end = compare_clocks();
   digest ranks{host_.size()};
@@ -98,7 +100,7 @@ void observer::finish(const job_result& result, const std::optional<failure>& pr
                             wanted_.options.trace, count_text(ranks.dropped, "event")));
     }
   };
-  collect(own_part(log, end), [&](int rank, std::string_view part) {
+  collect(own_part(log, end, std::move(exhibits)), [&](int rank, std::string_view part) {
     wire::reader in{std::as_bytes(std::span{part})};
     rank_summary summary;
     wire::read(in, summary);

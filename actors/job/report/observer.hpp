@@ -23,7 +23,7 @@ class observer {
 
   /// Collective. Stops recording, and writes the files.
   void finish(const job_result& result, const std::optional<failure>& problem,
-              const relay& collect);
+              std::vector<exhibit> exhibits, const relay& collect);
 
  private:
   /// One moment by this rank's clock and by rank 0's.
@@ -33,7 +33,8 @@ class observer {
   };
 
   moment compare_clocks();
-  std::string own_part(const base::trace::rank_log& log, const moment& end) const;
+  std::string own_part(const base::trace::rank_log& log, const moment& end,
+                       std::vector<exhibit> exhibits) const;
 
   runtime& host_;
   const job& wanted_;

@@ -58,6 +58,9 @@ text { font-size: 12px; fill: var(--soft) }
 .rule { stroke: var(--rule) }
 .cell { fill: var(--main); shape-rendering: crispEdges }
 .dot { fill: var(--main) }
+.dots { stroke: var(--main); stroke-width: 5; stroke-linecap: round; stroke-opacity: 0.6 }
+.rows { max-height: 420px; overflow: auto }
+.rows td { overflow-wrap: normal }
 .line { fill: none; stroke: var(--main); stroke-width: 2; stroke-linejoin: round }
 .area, .box { fill: var(--main); fill-opacity: 0.1; stroke: var(--main) }
 .arrow { fill: none; stroke: var(--soft); stroke-width: 1.4; marker-end: url(#tip) }
@@ -148,6 +151,20 @@ std::string results(const run_facts& run) {
                       : section("", "Results", "", "<table>\n" + rows + "</table>\n");
 }
 
+std::string exhibit_section(const exhibit& shown) {
+  if (shown.rows.empty())
+    return section("", shown.title, shown.note, scatter_chart(shown));
+  std::string table = "<div class=\"rows\"><table>\n";
+  for (const std::vector<std::string>& row : shown.rows) {
+    table += "<tr>";
+    for (const std::string& cell : row)
+      table += fmt::format("<{0}>{1}</{0}>", &row == shown.rows.data() ? "th" : "td",
+                           html_text(cell, 1000));
+    table += "</tr>\n";
+  }
+  return section("wide", shown.title, shown.note, table + "</table></div>\n");
+}
+
 std::string traffic(const digest& ranks) {
   const auto bytes = [&](std::size_t from, std::size_t to) {
     return static_cast<double>(ranks.groups[from].peers[to].bytes);
@@ -195,6 +212,8 @@ std::string render_page(const run_facts& run, const digest& ranks) {
                     fmt::format("{}: {} by {}", curve.actor, curve.y_name, curve.x_name), "",
                     curve_chart(curve));
   }
+  for (const exhibit& each : ranks.exhibits)
+    page += exhibit_section(each);
   page +=
       section("wide", "Use of the ranks",
               std::string{"The share of threads in a handler or a task, over all ranks and for "} +

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <set>
 
@@ -12,6 +13,7 @@
 #include <troupe/runtime.hpp>
 
 #include "actors/job/plan/plan.hpp"
+#include "actors/job/report/exhibit.hpp"
 #include "actors/job/run/report_set.hpp"
 #include "cluster/services/well_known_actors.hpp"
 
@@ -46,6 +48,9 @@ class run_state {
     return all;
   }
 
+  /// For each actor, the threads of all its ranks. Only a job that serves "evaluate" counts them.
+  std::vector<std::uint64_t> threads;
+
   std::atomic<std::size_t> unfinished{0};  ///< Instances that have started and are not done.
   std::atomic<bool> stopping{false};  ///< An actor that exits before this is set fails the job.
 
@@ -75,6 +80,12 @@ class run_state {
     reports.sums[{actor, field}] = share;
   }
 
+  /// `make` gives an actor's sections of the report when the job has ended, however it did.
+  void exhibit(std::size_t actor, std::function<std::vector<report::exhibit>()> make) {
+    const std::lock_guard lock{mutex};
+    exhibitors[actor] = std::move(make);
+  }
+
   std::mutex mutex;  // Guards the rest.
   report_set reports;
   std::map<std::size_t, std::deque<atomic_file>> outputs;  ///< By actor.
@@ -83,6 +94,7 @@ class run_state {
   std::multiset<std::size_t> not_done;  ///< An actor, for each of its instances here.
   std::vector<caf::actor_addr> ticked;
   std::string pending_failure;
+  std::map<std::size_t, std::function<std::vector<report::exhibit>()>> exhibitors;
 };
 
 }  // namespace troupe::jobs

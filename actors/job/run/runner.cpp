@@ -47,6 +47,7 @@ class runner {
                                                jobs::make_plan(wanted, host.node_of_rank()));
     });
     jobs::require_one_job(host, wanted.to_toml());
+    count_threads();
     if (!wanted.options.checkpoint.empty())
       checkpoints_.emplace(*run_);
     if (!wanted.options.trace.empty() || !wanted.options.report.empty())
@@ -74,11 +75,28 @@ class runner {
       checkpoints_->discard();
     job_result result = collect();
     if (observer_)
-      observer_->finish(result, std::nullopt, std::bind_front(relay_parts, std::ref(host_)));
+      observer_->finish(result, std::nullopt, exhibits(),
+                        std::bind_front(relay_parts, std::ref(host_)));
     return result;
   }
 
  private:
+  /// Ranks may have different numbers of threads.
+  void count_threads() {
+    std::vector<std::uint64_t> here;
+    bool needed = false;
+    for (const jobs::planned_actor& planned : run_->plan) {
+      here.push_back(std::ranges::count(planned.ranks, host_.rank()) > 0 ? host_.workers().size()
+                                                                         : 0);
+      needed |= std::ranges::count(planned.type->serves, "evaluate") > 0;
+    }
+    if (needed) {
+      run_->threads = rank_.all_reduce(here, [](auto& into, const auto& other) {
+        std::ranges::transform(into, other, into.begin(), std::plus{});
+      });
+    }
+  }
+
   void spawn() {
     for (std::size_t actor = 0; actor < run_->plan.size(); ++actor) {
       const jobs::planned_actor& planned = run_->plan[actor];
@@ -127,11 +145,20 @@ class runner {
   /// The job's own failure matters more than one in writing about it.
   void record_failure(const failure& cause) {
     try {
-      observer_->finish(collect(), cause, std::bind_front(relay_parts, std::ref(host_)));
+      observer_->finish(collect(), cause, exhibits(),
+                        std::bind_front(relay_parts, std::ref(host_)));
     } catch (const error& problem) {
       if (host_.rank() == 0)
         rank_.warn(fmt::format("the trace or report was not written: {}", problem.what()));
     }
+  }
+
+  std::vector<report::exhibit> exhibits() {
+    const std::lock_guard lock{run_->mutex};
+    std::vector<report::exhibit> all;
+    for (const auto& [actor, make] : run_->exhibitors)
+      std::ranges::move(make(), std::back_inserter(all));
+    return all;
   }
 
   job_result collect() {

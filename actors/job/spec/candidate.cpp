@@ -1,4 +1,6 @@
+#include <bit>
 #include <charconv>
+#include <chrono>
 #include <cmath>
 
 #include <fmt/format.h>
@@ -52,6 +54,17 @@ std::string candidate::text(std::string_view name) const {
   return (*variables)[at].text(x.at(at));
 }
 
+bool candidate::report(double score) const {
+  if (!progress)
+    return true;
+  if (progress->pruned || !std::has_single_bit(++progress->steps))
+    return !progress->pruned;
+  const std::size_t rung = progress->scores.size();
+  progress->scores.push_back(std::isnan(score) ? HUGE_VAL : terms->maximize ? -score : score);
+  progress->pruned = rung < terms->cutoffs.size() && progress->scores.back() > terms->cutoffs[rung];
+  return !progress->pruned;
+}
+
 evaluation::evaluation(double score, std::vector<double> limits)
     : value{score}, constraints{std::move(limits)} {
   if (std::isnan(value))
@@ -69,9 +82,15 @@ evaluation evaluation::failed_with(std::string cause) {
 
 std::vector<evaluation> evaluator::operator()(std::span<const candidate> candidates,
                                               const std::atomic<bool>& cancelled) const {
+  std::vector<candidate> watched{candidates.begin(), candidates.end()};
+  for (candidate& each : watched) {
+    if (each.terms)
+      each.progress = std::make_shared<detail::trial_progress>();
+  }
+  const auto began = std::chrono::steady_clock::now();
   std::vector<evaluation> results;
   try {
-    results = run(candidates, cancelled);
+    results = run(watched, cancelled);
   } catch (const input_error&) {
     throw;
   } catch (...) {
@@ -83,10 +102,17 @@ std::vector<evaluation> evaluator::operator()(std::span<const candidate> candida
     base::fail("the objective gave {} evaluations for {} candidates", results.size(),
                candidates.size());
   }
+  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - began;
   for (std::size_t at = 0; at < results.size(); ++at) {
     evaluation& each = results[at];
     each = each.failed() ? evaluation::failed_with(std::move(each.reason))
                          : evaluation{each.value, std::move(each.constraints)};
+    if (const auto& progress = watched[at].progress) {
+      if (progress->pruned)
+        each = watched[at].terms->maximize ? -progress->scores.back() : progress->scores.back();
+      each.progress = std::move(*progress);
+    }
+    each.progress.seconds = taken.count() / static_cast<double>(results.size());
     each.number = candidates[at].number;
   }
   return results;

@@ -178,8 +178,8 @@ void check_trial(const settings& fixed, const std::vector<variable>& variables) 
   }
 }
 
-evaluation train(const settings& fixed, const trial& chosen, parsed_data& data,
-                 const std::atomic<bool>& cancelled) {
+evaluation train(const settings& fixed, const candidate& point, const trial& chosen,
+                 parsed_data& data, const std::atomic<bool>& cancelled) {
   const parsed_data::batches examples = data.for_model(chosen.model, chosen.selection, cancelled);
   linear_learner learner{chosen.model};
   learner.products().stop_on(cancelled);
@@ -203,7 +203,7 @@ evaluation train(const settings& fixed, const trial& chosen, parsed_data& data,
     }
     if (scores.diverged() > 0)
       return evaluation::failed_with("the weights overflowed, so some predictions were NaN");
-    go_on = passes->end_pass(loss).go_on;
+    go_on = point.report(scores.average_loss().value_or(NAN)) && passes->end_pass(loss).go_on;
   }
   return scores.average_loss().value_or(NAN);
 }
@@ -217,7 +217,7 @@ evaluator prepare(const settings& fixed) {
     try {
       const trial chosen{fixed, point.variables ? *point.variables : std::vector<variable>{},
                          point.x};
-      return {train(fixed, chosen, *data, cancelled)};
+      return {train(fixed, point, chosen, *data, cancelled)};
     } catch (const setting_error& conflict) {
       // The check varies one setting at a time, so some combinations show only now.
       return {evaluation::failed_with(conflict.what())};

@@ -1,6 +1,5 @@
-#include <algorithm>
-#include <iterator>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <sstream>
 
@@ -8,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "actors/job/spec/parameters.hpp"
+#include "actors/tasks/actors/program_task.hpp"
 #include "actors/tasks/actors/trials.hpp"
 #include "actors/tasks/process/attempt.hpp"
 #include "actors/tasks/process/process.hpp"
@@ -22,40 +22,60 @@ namespace {
 using namespace process;
 
 constexpr std::size_t longest_score_line = std::size_t{64} << 10;
-constexpr std::size_t errors_kept = 400;
-constexpr std::string_view blanks = " \t\r\n";
+constexpr std::string_view step_prefix = "troupe-step";
 
-/// What matters of a command's output, in bounded memory.
-class output_tail {
+/// The numbers on a line, or nothing if it has another word.
+std::optional<std::vector<double>> numbers_in(const std::string& line) {
+  std::vector<double> numbers;
+  std::istringstream words{line};
+  for (std::string word; words >> word;) {
+    const char* const first = word.data() + (word.starts_with('+') ? 1 : 0);
+    const char* const end = word.data() + word.size();
+    if (first == end || fast_float::from_chars(first, end, numbers.emplace_back()).ptr != end)
+      return std::nullopt;
+  }
+  return numbers;
+}
+
+/// Follows a command's standard output in bounded memory, and reports the steps that it prints.
+class score_reader {
  public:
-  void add(const output_piece& piece) {
+  explicit score_reader(const candidate& point) : point_{point} {}
+
+  void add(std::string_view output) {
     // A lone carriage return ends a line too, since progress bars print those.
-    for (const char c : piece[0]) {
+    for (const char c : output) {
       if (is_escaped(c))
         continue;
-      if (c == '\n' || c == '\r') {
-        if (!line_.empty())
-          previous_ = std::exchange(line_, {});
-      } else if (line_.size() <= longest_score_line &&
-                 (!line_.empty() || (c != ' ' && c != '\t'))) {
+      if (c == '\n' || c == '\r')
+        end_line();
+      else if (line_.size() <= longest_score_line && (!line_.empty() || (c != ' ' && c != '\t')))
         line_ += c;
-      }
-    }
-    errors_ += piece[1];
-    if (errors_.size() > errors_kept) {
-      std::size_t cut = errors_.size() - errors_kept;
-      while (cut < errors_.size() && (errors_[cut] & 0xc0) == 0x80)
-        ++cut;  // Keeps the first character of UTF-8 whole.
-      errors_.replace(0, cut, "...");
     }
   }
 
-  /// The last line of standard output that is not blank.
-  [[nodiscard]] const std::string& last_line() const { return line_.empty() ? previous_ : line_; }
-
-  [[nodiscard]] std::string_view errors() const {
-    return std::string_view{errors_}.substr(0, errors_.find_last_not_of(blanks) + 1);
+  void end_line() {
+    std::string line = std::exchange(line_, {});
+    if (line.empty() || stopped())
+      return;
+    if (!line.starts_with(step_prefix)) {
+      last_line_ = std::move(line);
+      return;
+    }
+    const auto numbers = numbers_in(line.substr(step_prefix.size()));
+    if (numbers && numbers->size() == 1)
+      pruned_ = !point_.report(numbers->front());
+    else
+      fault_ = fmt::format("the line {} must have one number", base::quote(line));
   }
+
+  /// Nothing that the command prints can matter any more.
+  [[nodiscard]] bool stopped() const { return pruned_ || !fault_.empty(); }
+  [[nodiscard]] bool pruned() const { return pruned_; }
+  [[nodiscard]] const std::string& fault() const { return fault_; }
+
+  /// The last line that is not blank and reports no step.
+  [[nodiscard]] const std::string& last_line() const { return last_line_; }
 
  private:
   /// Follows a terminal's escape sequences, such as those for colours, and says if `c` is in one.
@@ -75,8 +95,10 @@ class output_tail {
 
   enum class escape { none, begun, control } escape_ = escape::none;
   std::string line_;
-  std::string previous_;
-  std::string errors_;
+  std::string last_line_;
+  const candidate& point_;
+  bool pruned_ = false;
+  std::string fault_;
 };
 
 evaluation read_score(const std::string& line) {
@@ -86,45 +108,21 @@ evaluation read_score(const std::string& line) {
     return evaluation::failed_with(
         fmt::format("the last line is longer than {} bytes", longest_score_line));
   }
-  std::vector<double> numbers;
-  std::istringstream words{line};
-  for (std::string word; words >> word;) {
-    const char* const first = word.data() + (word.starts_with('+') ? 1 : 0);
-    const char* const end = word.data() + word.size();
-    if (first == end || fast_float::from_chars(first, end, numbers.emplace_back()).ptr != end)
-      return evaluation::failed_with(
-          fmt::format("the last line, {}, is no score", base::quote(line)));
-  }
-  if (numbers.empty())
+  const auto numbers = numbers_in(line);
+  if (!numbers)
+    return evaluation::failed_with(
+        fmt::format("the last line, {}, is no score", base::quote(line)));
+  if (numbers->empty())
     return evaluation::failed_with("the command printed no score");
-  return {numbers.front(), {numbers.begin() + 1, numbers.end()}};
-}
-
-/// The key that holds the command.
-const char* source_of(const settings& given) {
-  if (given.has("argv") && given.has("shell"))
-    given.refuse("shell", "a command takes 'argv' or 'shell', not both");
-  if (!given.has("argv") && !given.has("shell"))
-    given.refuse("argv", "task 'command' needs 'argv' or 'shell'");
-  if (given.has("argv") && !shell_of(given).empty())
-    given.refuse("shell_path", "'shell_path' has no effect, because 'argv' needs no shell");
-  return given.has("argv") ? "argv" : "shell";
-}
-
-std::string text_of(const settings& given, const char* source) {
-  if (given.has("shell"))
-    return given.get<std::string>(source);
-  const auto words = given.get<std::vector<std::string>>(source);
-  if (words.empty() || words.front().empty())
-    given.refuse(source, "'argv' must start with a program");
-  return template_of_words(words);
+  return {numbers->front(), {numbers->begin() + 1, numbers->end()}};
 }
 
 /// Its values are the variables', and then the seed and the evaluation's number.
 shell_template template_for(const settings& given, const std::vector<variable>& variables) {
-  const char* const source = source_of(given);
+  const char* const source = source_of(given, "command");
   const place& where = given.at(source).where;
-  const std::string text = text_of(given, source);
+  const std::string text =
+      given.has("shell") ? given.get<std::string>(source) : template_of_words(words_of(given));
   check_text(text, where);
   for (const variable& each : variables) {
     if (!is_parameter_name(each.name)) {
@@ -145,8 +143,7 @@ std::string command_for(const settings& given, const candidate& point) {
   values.reserve(variables.size() + 2);
   for (std::size_t at = 0; at < variables.size(); ++at)
     values.push_back(variables[at].text(point.x.at(at)));
-  // Many programs take a seed only if it fits a signed 32-bit integer.
-  values.push_back(std::to_string(point.seed % (std::uint64_t{1} << 31)));
+  values.push_back(std::to_string(short_seed(point)));
   values.push_back(std::to_string(point.number));
   return template_for(given, variables).fill({values.begin(), values.end()});
 }
@@ -169,29 +166,39 @@ class warning_set {
   std::set<std::string> lines_;
 };
 
-evaluation attempt(process_order order, warning_set& warnings) {
+evaluation attempt(process_order order, const candidate& point, const std::atomic<bool>& cancelled,
+                   warning_set& warnings) {
+  score_reader scores{point};
   output_tail tail;
-  order.overflow = [&](const output_piece& piece) { tail.add(piece); };
+  order.cancelled = [&] { return cancelled || scores.stopped(); };
+  order.overflow = [&](const output_piece& piece) {
+    scores.add(piece[0]);
+    tail.add(piece);
+  };
   const process_result result = run_process(order);
   if (result.ended.why == process::outcome::cause::not_started && !order.cancelled())
     throw base::machine_error{"a command " + describe(result.ended)};
   for (const std::string& line : result.warnings)
     warnings.add(line);
   tail.add(result.rest);
-  evaluation scored = result.ended.succeeded() ? read_score(tail.last_line())
-                                               : evaluation::failed_with(describe(result.ended));
-  if (!scored.constraints.empty()) {
+  scores.end_line();
+  if (scores.pruned())
+    return 0.0;
+  if (!scores.fault().empty())
+    return evaluation::failed_with(scores.fault());
+  if (!result.ended.succeeded())
+    return tail.failure(describe(result.ended), true);
+  evaluation scored = read_score(scores.last_line());
+  if (!scored.constraints.empty() && (!point.terms || point.terms->objectives == 1)) {
     warnings.add(
         "the command's last line has several numbers; the first is the score, and the others are "
         "taken as constraints, which are met at or below 0");
   }
-  if (scored.failed() && !tail.errors().empty())
-    return evaluation::failed_with(fmt::format("{}: {}", scored.reason, tail.errors()));
-  return scored;
+  return scored.failed() ? tail.failure(scored.reason, false) : scored;
 }
 
 evaluator prepare(const settings& given) {
-  source_of(given);
+  source_of(given, "command");
   renew_guardian();
   const double timeout = given.has("timeout") ? given.get<double>("timeout") : 0;
   const auto warnings = std::make_shared<warning_set>();
@@ -200,14 +207,11 @@ evaluator prepare(const settings& given) {
     const process_order order{.run = command_for(given, candidates.front()),
                               .shell = shell_of(given),
                               .timeout = timeout,
-                              .cancelled = [&] { return cancelled.load(); }};
+                              .eager = true};
     if (order.run.size() > longest_command)
-      check_text(order.run, given.at(source_of(given)).where);
-    evaluation result = attempt(order, *warnings);
-    for (auto left = given.get<unsigned>("retries"); left > 0 && result.failed() && !cancelled;
-         --left)
-      result = attempt(order, *warnings);
-    return std::vector{std::move(result)};
+      check_text(order.run, given.at(source_of(given, "command")).where);
+    return with_retries(given, candidates.front(), cancelled,
+                        [&] { return attempt(order, candidates.front(), cancelled, *warnings); });
   };
   return {.run = run, .cores = given.get<unsigned>("cores"), .warnings = [warnings] {
             return warnings->all();
@@ -217,16 +221,10 @@ evaluator prepare(const settings& given) {
 }  // namespace
 
 task_kind command_task() {
-  std::vector<parameter> parameters{
-      {.name = "argv",
-       .holds = parameter::type::program,
-       .help = "The program and its arguments, with {NAME} for a value",
-       .list = true},
-      {.name = "shell", .help = "A shell command instead; {NAME} is one word"}};
-  std::ranges::copy(attempt_parameters(), std::back_inserter(parameters));
   return {.name = "command",
           .help = "Runs a program for each candidate; the last line that it prints is the score",
-          .parameters = std::move(parameters),
+          .parameters = program_parameters("The program and its arguments, with {NAME} for a value",
+                                           "A shell command instead; {NAME} is one word"),
           .check = template_for,
           .prepare = prepare};
 }

@@ -22,20 +22,20 @@ namespace troupe::stealing {
 namespace {
 
 struct trial_results {
-  std::vector<evaluation> items;
+  evaluation_batch answers;
   std::vector<std::string> warnings{};
 
-  void serialize(auto& archive) { archive(items, warnings); }
+  void serialize(auto& archive) { archive(answers, warnings); }
 };
 
 trial_results run_trials(task_context& context, const candidate_batch& candidates) {
   const evaluator& objective = engine::of(context).objective.value();
-  trial_results results{objective(candidates.items, context.cancelled())};
+  trial_results results{{objective(candidates.items, context.cancelled())}};
   if (objective.warnings)
     results.warnings = objective.warnings();
   // An evaluation that the end of the job cut short must not count as a failed one.
   if (context.cancelled())
-    results.items.clear();
+    results.answers.items.clear();
   return results;
 }
 
@@ -179,8 +179,8 @@ class job_scheduler final : public job_actor {
       if (warned_.insert(line).second)
         warn(line);
     }
-    if (!results.items.empty())
-      send(search, evaluation_batch{std::move(results.items)});
+    if (!results.answers.items.empty())
+      send(search, std::move(results.answers));
   }
 
   void spread_stop() {
@@ -309,6 +309,7 @@ void register_task_kinds() {
   std::call_once(once, [] {
     stealing::trial_task();
     register_task_kind(stealing::command_task());
+    register_task_kind(stealing::worker_task());
     register_kind(
         {.name = "tasks",
          .help = "Runs other actors' tasks and evaluations, and steals them between ranks",

@@ -5,6 +5,8 @@
 #include <troupe/job.hpp>
 #include <troupe/tasks.hpp>
 
+#include "actors/tasks/actors/program_task.hpp"
+
 namespace troupe {
 
 void tasks::describe(actor_spec& actor) const {
@@ -56,8 +58,10 @@ std::optional<evaluator> evaluator_of(const settings& given, const std::atomic<b
   found->run = [run = std::move(found->run), stop](std::span<const candidate> candidates,
                                                    const std::atomic<bool>& cancelled) {
     std::vector<evaluation> results = run(candidates, cancelled);
-    if (*stop && !cancelled && std::ranges::any_of(results, &evaluation::failed))
+    if (*stop && !cancelled && std::ranges::any_of(results, &evaluation::failed)) {
+      std::ranges::for_each(candidates, forget_steps);
       results = run(candidates, cancelled);
+    }
     return results;
   };
   return found;

@@ -20,4 +20,7 @@ std::optional<evaluator> evaluator_of(const settings& given, const std::atomic<b
 /// The task kind `command`, which runs a program for each candidate and reads the score it prints.
 task_kind command_task();
 
+/// The task kind `worker`, which keeps a program running and asks it about one candidate at a time.
+task_kind worker_task();
+
 }  // namespace troupe::stealing

@@ -30,8 +30,8 @@ namespace {
 constexpr std::size_t longest_simple = longest_command / 4;
 constexpr std::size_t longest_request = PATH_MAX + longest_command + 1;
 
-/// Standard output, standard error and the notices.
-using pipe_ends = std::array<int, 3>;
+/// Standard output, standard error, the notices and, if there is one, standard input.
+using pipe_ends = std::array<int, 4>;
 
 /// One request and its descriptors, as `sendmsg` and `recvmsg` take them.
 struct envelope {
@@ -119,7 +119,7 @@ class service {
     const ssize_t size = recvmsg(rank, &in.header, MSG_CMSG_CLOEXEC);
     if (size <= 0)
       return false;
-    pipe_ends ends{-1, -1, -1};
+    pipe_ends ends{-1, -1, -1, -1};
     if (const cmsghdr* passed = CMSG_FIRSTHDR(&in.header))
       std::memcpy(ends.data(), CMSG_DATA(passed), passed->cmsg_len - CMSG_LEN(0));
     std::size_t count = 0;
@@ -130,7 +130,8 @@ class service {
 
     const int notices = ends[2];
     errno = EMFILE;
-    const pid_t child = notices >= 0 && notices < most_descriptors ? spawn(ends) : -1;
+    const bool whole = (in.header.msg_flags & MSG_CTRUNC) == 0;
+    const pid_t child = whole && notices >= 0 && notices < most_descriptors ? spawn(ends) : -1;
     if (child > 0) {
       waiting_[notices] = child;
       highest_ = std::max(highest_, notices);
@@ -140,6 +141,8 @@ class service {
     }
     close(ends[0]);
     close(ends[1]);
+    if (ends[3] >= 0)
+      close(ends[3]);
     return true;
   }
 
@@ -158,6 +161,8 @@ class service {
     notify(ends[2], notice::type::started, getpid());
     dup2(ends[0], STDOUT_FILENO);
     dup2(ends[1], STDERR_FILENO);
+    if (ends[3] >= 0)
+      dup2(ends[3], STDIN_FILENO);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -272,7 +277,7 @@ guardian::~guardian() {
 }
 
 void guardian::start(std::string_view shell, std::string_view run, int output, int errors,
-                     int notices) const {
+                     int notices, int input) const {
   if (run.size() > longest_command || shell.size() >= PATH_MAX)
     throw std::system_error{E2BIG, std::generic_category()};
   std::string request{shell};
@@ -282,12 +287,14 @@ void guardian::start(std::string_view shell, std::string_view run, int output, i
       request.append(word.c_str(), word.size() + 1);
   }
   envelope out{request.data(), request.size()};
-  const pipe_ends ends{output, errors, notices};
+  const pipe_ends ends{output, errors, notices, input};
+  const std::size_t size = sizeof ends - (input < 0 ? sizeof input : 0);
+  out.header.msg_controllen = CMSG_SPACE(size);
   cmsghdr* passed = CMSG_FIRSTHDR(&out.header);
   passed->cmsg_level = SOL_SOCKET;
   passed->cmsg_type = SCM_RIGHTS;
-  passed->cmsg_len = CMSG_LEN(sizeof ends);
-  std::memcpy(CMSG_DATA(passed), ends.data(), sizeof ends);
+  passed->cmsg_len = CMSG_LEN(size);
+  std::memcpy(CMSG_DATA(passed), ends.data(), size);
   while (sendmsg(socket_.get(), &out.header, MSG_NOSIGNAL) < 0) {
     if (errno != EINTR)
       throw std::system_error{errno, std::generic_category()};

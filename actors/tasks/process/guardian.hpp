@@ -38,10 +38,11 @@ class guardian {
   /// Returns once the commands and their descendants are gone.
   ~guardian();
 
-  /// Asks for a command to start, given the writing ends of three pipes. Any thread may call this.
+  /// Asks for a command to start, given the writing ends of three pipes, and perhaps the reading
+  /// end of its `input`. Any thread may call this.
   /// Without a `shell`, the usual one runs it if it needs any. Throws `std::system_error`.
-  void start(std::string_view shell, std::string_view run, int output, int errors,
-             int notices) const;
+  void start(std::string_view shell, std::string_view run, int output, int errors, int notices,
+             int input = -1) const;
 
  private:
   base::descriptor socket_;

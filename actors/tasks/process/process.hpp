@@ -22,6 +22,7 @@ struct process_order {
   double timeout = 0;
   std::function<bool()> cancelled;
   std::function<void(output_piece)> overflow;  ///< Takes each full piece. It may block.
+  bool eager = false;                          ///< Standard output goes to `overflow` as soon as it is read.
 };
 
 struct process_result {
@@ -37,6 +38,9 @@ struct process_result {
 /// Has the next command start a new guardian, which takes the rank's environment as it is then.
 /// Call it when a job starts. It does not block.
 void renew_guardian();
+
+/// Throws `input_error` if a command did not start for want of the shell that the user chose.
+void refuse_missing_shell(const process_order& order, const outcome& ended);
 
 /// Runs a command, and blocks until its process group is gone. A timeout, a cancellation and the
 /// end of the first process all send the group TERM, and later KILL. If the machine lacks room for

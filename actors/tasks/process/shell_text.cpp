@@ -117,6 +117,13 @@ class quoting {
   std::string_view lost_;  // Set by syntax that shells disagree on, or that needs a full parser.
 };
 
+void append_quoted(std::string& text, std::string_view word) {
+  text += '\'';
+  for (const char& c : word)
+    text += c == '\'' ? std::string_view{"'\\''"} : std::string_view{&c, 1};
+  text += '\'';
+}
+
 }  // namespace
 
 bool is_parameter_name(std::string_view name) {
@@ -147,6 +154,13 @@ std::vector<std::string> simple_words(std::string_view run) {
       shell_names.find(fmt::format(" {} ", words[0])) != run.npos)
     return {};
   return words;
+}
+
+std::string command_of_words(const std::vector<std::string>& words) {
+  std::string text;
+  for (const std::string& word : words)
+    append_quoted(text += text.empty() ? "" : " ", word);
+  return text;
 }
 
 std::string template_of_words(const std::vector<std::string>& words) {
@@ -221,10 +235,7 @@ std::string shell_template::fill(const std::vector<std::string_view>& values) co
     // Even a plain value gets quotes, or 2 before > would name a descriptor.
     run += each.before;
     run += each.quote;
-    run += '\'';
-    for (const char& c : values[each.name])
-      run += c == '\'' ? std::string_view{"'\\''"} : std::string_view{&c, 1};
-    run += '\'';
+    append_quoted(run, values[each.name]);
     run += each.quote;
   }
   return run + end_;

@@ -41,6 +41,9 @@ class shell_template {
   std::string end_;
 };
 
+/// The command that runs these words as they are.
+std::string command_of_words(const std::vector<std::string>& words);
+
 /// The template that runs these words as they are, but for `{NAME}`. `{{NAME}}` stands for
 /// `{NAME}`.
 std::string template_of_words(const std::vector<std::string>& words);

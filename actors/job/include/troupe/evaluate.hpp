@@ -15,7 +15,7 @@
 
 namespace troupe {
 
-/// Candidates that share their variables.
+/// Candidates that share their variables and terms.
 struct candidate_batch {
   std::vector<candidate> items;
 
@@ -23,6 +23,7 @@ struct candidate_batch {
   void save(Archive& archive) const {
     const std::vector<variable> none;
     archive(items.empty() || !items[0].variables ? none : *items[0].variables, items.size());
+    archive(items.empty() || !items[0].terms ? detail::trial_terms{} : *items[0].terms);
     for (const candidate& each : items)
       archive(each.number, each.seed, each.x);
   }
@@ -31,8 +32,9 @@ struct candidate_batch {
   void load(Archive& archive) {
     const auto variables = std::make_shared<std::vector<variable>>();
     std::size_t count = 0;
-    archive(*variables, count);
-    items.assign(count, {.variables = variables});
+    const auto terms = std::make_shared<detail::trial_terms>();
+    archive(*variables, count, *terms);
+    items.assign(count, {.variables = variables, .terms = terms});
     for (candidate& each : items)
       archive(each.number, each.seed, each.x);
   }
@@ -45,6 +47,8 @@ struct evaluation_batch {
   template <class Archive>
   void serialize(Archive& archive) {
     archive(items);
+    for (evaluation& each : items)
+      archive(each.progress);
   }
 };
 

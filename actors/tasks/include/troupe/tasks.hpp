@@ -322,7 +322,8 @@ class tasks {
   evaluator objective_;
 };
 
-/// Registers the kind `tasks` and the task kind `command`. Calling it again does nothing.
+/// Registers the kind `tasks` and the task kinds `command` and `worker`. Calling it again does
+/// nothing.
 void register_task_kinds();
 
 }  // namespace troupe
