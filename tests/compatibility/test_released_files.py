@@ -62,14 +62,17 @@ def test_training_resumes_to_the_weights_that_it_would_have_reached(troupe, tmp_
 
 
 def test_a_search_keeps_its_evaluations(troupe, tmp_path):
-    """Later points may depend on the instruction set."""
+    """The last digits of later points may depend on the instruction set."""
     (tmp_path / "score").write_text('#!/bin/sh\necho >> started\necho "$1"\n')
     (tmp_path / "score").chmod(0o755)
     shutil.copytree(RELEASED / "search.checkpoint", tmp_path / "saved")
-    troupe(*SEARCH.split(" "), "--checkpoint=saved", "--resume", ranks=2)
+    result = troupe(*SEARCH.split(" "), "--checkpoint=saved", "--resume", "--json", ranks=2)
+    assert result.json["algorithm"] == "cmaes"
     rows = (tmp_path / "all.csv").read_text().splitlines()
-    assert rows[:16] == (RELEASED / "search.csv").read_text().splitlines()[:16]
-    assert len(rows) == 41
+    released = (RELEASED / "search.csv").read_text().splitlines()
+    assert rows[:16] == released[:16]
+    now, then = ([float(row.split(",")[1]) for row in each[1:]] for each in (rows, released))
+    assert now == pytest.approx(then, abs=1e-9)
     assert len((tmp_path / "started").read_text()) == 25
 
 

@@ -39,13 +39,20 @@ void evolve::describe(actor_spec& actor) const {
       .set("maximize", maximize)
       .set("algorithm", std::string{to_string(algorithm)})
       .set("islands", islands)
+      .set("async", async)
+      .set("prune", prune)
+      .set("objectives", objectives)
       .set("summary", summary);
   if (!evaluate.empty())
     actor.uses("evaluate", evaluate);
-  if (!expr.empty())
-    actor.set("expr", expr);
-  if (!csv.empty())
-    actor.set("csv", csv);
+  for (const auto& [key, text] : {std::pair{"expr", expr},
+                                  {"csv", csv},
+                                  {"front", front},
+                                  {"study", study},
+                                  {"warm_start", warm_start}}) {
+    if (!text.empty())
+      actor.set(key, text);
+  }
   if (!constraints.empty())
     actor.set("constraint", value::list(constraints.begin(), constraints.end()));
   value::list points;

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <limits>
 #include <mutex>
 #include <optional>
 
@@ -12,6 +11,7 @@
 #include "actors/evolve/actors/protocol.hpp"
 #include "actors/evolve/engines/host_engine.hpp"
 #include "actors/evolve/engines/status_text.hpp"
+#include "actors/evolve/trials/trial_search.hpp"
 #include "actors/job/run/run_state.hpp"
 #include "actors/job/run/status_line.hpp"
 #include "base/core/messages.hpp"
@@ -23,6 +23,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto slice_length = 25ms;
+constexpr auto handler_length = 2ms;  // Free slots wait this long for their new points.
 
 /// Drives a search, and alone writes its outputs and its progress.
 ///
@@ -31,18 +32,24 @@ constexpr auto slice_length = 25ms;
 class evolve_actor : public job_actor {
  public:
   evolve_actor(caf::actor_config& config, const job_context& context)
-      : job_actor{config, context}, run_{*context.run} {}
+      : job_actor{config, context}, run_{*context.run}, position_{context.actor} {}
 
  private:
   caf::message_handler start() override {
     evaluators_ = jobs::typed<jobs::evaluation_server>(used("evaluate"));
-    if (!evaluators_.empty() && device().choice == device_choice::cuda)
-      parameters().refuse("device", "only an expression can run on a GPU; use 'auto' or 'cpu'");
     working_ = hold();
     problem_ = std::make_unique<problem>(parameters(), seed());
+    if (problem_->runs_trials() && device().choice == device_choice::cuda) {
+      parameters().refuse(
+          "device", evaluators_.empty()
+                        ? "'async', 'study' and 'warm_start' run on the CPU; use 'auto' or 'cpu'"
+                        : "only an expression can run on a GPU; use 'auto' or 'cpu'");
+    }
     log_ = std::make_unique<search_log>(*problem_, parameters().has("csv"), is_read("scored"));
     if (parameters().has("csv") && parameters().get<std::string>("csv") != "-")
       csv_ = &create_output(parameters().get<std::string>("csv"));
+    if (parameters().has("front"))
+      front_ = &create_output(parameters().get<std::string>("front"));
     on_room([this] { advance(); });
     on_pause([this](const hold_token&) { paused_ = true; },
              [this] {
@@ -60,40 +67,44 @@ class evolve_actor : public job_actor {
       run_.send_ticks_to(address());
     return jobs::serve<search_handle>(
         [this](const evaluation_batch& answers) {
-          if (remote_ == nullptr)
+          if (evaluators_.empty())
             throw error{"it got evaluations without asking"};
           for (const evaluation& each : answers.items)
-            remote_->accept(each);
+            trials_->engine().accept(each);
           advance();
         },
-        [this](next_atom) { advance(); }, [this](jobs::tick_atom) { tick(); });
+        [this](next_atom) {
+          next_sent_ = false;
+          advance();
+        },
+        [this](jobs::tick_atom) { tick(); });
   }
 
   void set_up(const std::optional<checkpoint_reader>& saved) {
     choose_device(saved);
-    if (on_gpu_ && can_stay_on_gpu(*problem_)) {
-      engine_ = gpu_engine(*problem_, *log_, device());
+    if (problem_->runs_trials()) {
+      engine_ = &trials_.emplace(*problem_, *log_, run_, position_).engine();
     } else {
-      auto made = std::make_unique<host_engine>(*problem_, *log_, host().workers(),
-                                                on_gpu_ ? std::optional{device()} : std::nullopt);
-      if (!evaluators_.empty())
-        remote_ = made.get();
-      if (!options().checkpoint.empty())
-        made->keep_fallback();
-      engine_ = std::move(made);
+      own_engine_ =
+          on_gpu_ && can_stay_on_gpu(*problem_)
+              ? gpu_engine(*problem_, *log_, device())
+              : std::make_unique<host_engine>(*problem_, *log_, host().workers(),
+                                              on_gpu_ ? std::optional{device()} : std::nullopt);
+      engine_ = own_engine_.get();
     }
-    if (saved) {
-      log_->load(*saved);
+    if (saved)
       engine_->load(*saved);
-      if (csv_ != nullptr)
-        saved->load_output("csv", *csv_);
-    } else {
+    // A search that is replayed writes all its rows again.
+    if (!saved || problem_->needs_trials())
       write_csv(log_->header() + ",violation,failure\n");
-    }
+    else if (csv_ != nullptr)
+      saved->load_output("csv", *csv_);
     progress(opening_line(*problem_, engine_->algorithm(),
-                          remote_ != nullptr ? "on " + base::counted(evaluators_.size(), "rank")
-                          : on_gpu_          ? "on a GPU"
-                                             : "on the CPU"));
+                          !evaluators_.empty() ? "on " + base::counted(evaluators_.size(), "rank")
+                          : on_gpu_            ? "on a GPU"
+                                               : "on the CPU"));
+    if (trials_)
+      progress(trials_->history_line());
   }
 
   /// The device changes the answer, so a search stays on the one where it began.
@@ -131,38 +142,27 @@ class evolve_actor : public job_actor {
   void advance() {
     if (busy_ || paused_ || !working_ || !has_room())
       return;
-    if (remote_ != nullptr)
+    if (!evaluators_.empty())
       drive_evaluators();
-    else if (log_->ended())
+    else if (engine_->ended())
       finish();
     else
       work_aside([this] { engine_->run_until(clock::now() + slice_length); });
   }
 
   void drive_evaluators() {
-    if (!remote_->breakdown().empty()) {
+    trial_engine& engine = trials_->engine();
+    if (!engine.breakdown().empty()) {
       status_.clear();
-      return run_.fail_after_checkpoint(
-          fmt::format("actor '{}': {}", name(), remote_->breakdown()));
+      return run_.fail_after_checkpoint(fmt::format("actor '{}': {}", name(), engine.breakdown()));
     }
-    if (log_->has_rows())
-      publish(take_items());
-    if (log_->ended() && !remote_->needs_probe())
+    engine.run_until(clock::now() + handler_length);
+    publish(take_items());
+    if (engine.ended())
       return finish();
-    if (remote_->conclude()) {
-      publish(take_items());
-      if (log_->ended() || !has_room()) {
-        send(this, next_atom::value);
-        return;
-      }
-    }
-    // What has been sent cannot be called back, so a search with a wall time sends little ahead.
-    const std::size_t most = problem_->wall_time ? 2 * evaluators_.size() * host().workers().size()
-                                                 : std::numeric_limits<std::size_t>::max();
-    candidate_batch batch{remote_->propose(most)};
-    if (!batch.items.empty())
+    if (candidate_batch batch{engine.take_candidates()}; !batch.items.empty())
       send(nearest_evaluator(), std::move(batch));
-    else if (remote_->is_idle())
+    if (engine.has_work() && !std::exchange(next_sent_, true))
       send(this, next_atom::value);
   }
 
@@ -190,7 +190,7 @@ class evolve_actor : public job_actor {
 
   void publish(scored_items items) {
     // Even a stream without items has a header.
-    if (!items.ids.empty() || (log_->ended() && items.position == 0)) {
+    if (!items.ids.empty() || (engine_->ended() && items.position == 0)) {
       items.header = log_->header();
       emit("scored", std::move(items));
     }
@@ -198,9 +198,18 @@ class evolve_actor : public job_actor {
       status_.clear();
       warn(log_->first_failure() + "; failed evaluations rank worst");
     }
-    if (remote_ == nullptr)
+    show_warnings();
+    if (evaluators_.empty())
       line_ = progress_line(*problem_, engine_->status(), log_->seconds());
     plot_news();
+  }
+
+  void show_warnings() {
+    for (const std::string& line :
+         trials_ ? trials_->take_warnings() : std::vector<std::string>{}) {
+      status_.clear();
+      warn(line);
+    }
   }
 
   void plot_news() {
@@ -215,31 +224,39 @@ class evolve_actor : public job_actor {
 
   void save(const checkpoint_writer& out) {
     out.save("on_gpu", on_gpu_);
-    (remote_ != nullptr ? remote_->saved_log() : *log_).save(out);
     engine_->save(out);
-    if (csv_ != nullptr)
+    if (csv_ != nullptr && !problem_->needs_trials())
       out.save_output("csv", *csv_);
   }
 
   void tick() {
     if (!working_)
       return;
-    if (remote_ != nullptr)
-      line_ = progress_line(*problem_, remote_->status(), log_->seconds());
+    if (!evaluators_.empty())
+      line_ = progress_line(*problem_, engine_->status(), log_->seconds());
     if (!line_.empty())
       status_.show(line_, std::chrono::duration<double>{clock::now() - began_}.count());
   }
 
   void finish() {
     status_.clear();
-    for (auto& [field, content] : log_->reports())
+    value::table fields = log_->reports();
+    if (trials_)
+      fields.merge(trials_->conclude());
+    show_warnings();
+    if (front_ != nullptr)
+      front_->write(log_->header() + '\n' + trials_->table().front_rows());
+    for (auto& [field, content] : fields)
       report(field, std::move(content));
     report("algorithm", std::string{engine_->algorithm()});
     report("device", on_gpu_ ? "cuda" : "cpu");
     if (log_->status().best.violation > 0)
       warn("no evaluated point meets the constraints");
     if (parameters().get<bool>("summary")) {
-      const std::string text = summary_text(*problem_, log_->status(), log_->stopped_by());
+      const std::string text =
+          result_text() + closing_line(*problem_, log_->status(),
+                                       trials_ ? trials_->engine().pruned() : 0,
+                                       log_->stopped_by());
       // A CSV on standard output has it to itself.
       if (parameters().has("csv") && csv_ == nullptr)
         progress(text);
@@ -249,18 +266,31 @@ class evolve_actor : public job_actor {
     working_.reset();
   }
 
+  [[nodiscard]] std::string result_text() const {
+    if (problem_->objectives == 1)
+      return best_text(*problem_, log_->status().best);
+    const trial_table& table = trials_->table();
+    const std::string size =
+        fmt::format("a front of {}\n", base::counted(table.front_size(), "point"));
+    return front_ != nullptr ? size : size + log_->header() + '\n' + table.front_rows();
+  }
+
   jobs::run_state& run_;
+  const std::size_t position_;  ///< In the plan.
   std::unique_ptr<problem> problem_;
   std::unique_ptr<search_log> log_;
-  std::unique_ptr<search_engine> engine_;
-  host_engine* remote_ = nullptr;  ///< The engine, if `evaluators_` are the objective.
+  std::optional<trial_search> trials_;
+  std::unique_ptr<search_engine> own_engine_;
+  search_engine* engine_ = nullptr;  ///< That of one of these two.
   std::vector<jobs::evaluation_server> evaluators_;
   atomic_file* csv_ = nullptr;
+  atomic_file* front_ = nullptr;
   hold_token working_;
   std::uint64_t plotted_ = 0;  ///< The evaluations at the last point of the curve.
   bool on_gpu_ = false;
   bool busy_ = false;
   bool paused_ = false;
+  bool next_sent_ = false;
 
   jobs::status_line status_{[this](const std::string& text) { progress(text); }};
   const clock::time_point began_ = clock::now();

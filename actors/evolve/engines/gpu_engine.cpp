@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "actors/evolve/engines/search_engine.hpp"
+#include "actors/evolve/search/grid.hpp"
 #include "gpu/search/device_search.hpp"
 
 namespace troupe::engines {
@@ -55,11 +56,16 @@ class resident_engine : public search_engine {
     } while (!log_.ended() && !log_.is_full() && clock::now() < deadline);
   }
 
+  [[nodiscard]] bool ended() const override { return log_.ended(); }
   [[nodiscard]] search_status status() const override { return log_.status(); }
 
-  void save(const checkpoint_writer& out) override { out.save("device_search", search_.save()); }
+  void save(const checkpoint_writer& out) override {
+    log_.save(out);
+    out.save("device_search", search_.save());
+  }
 
   void load(const checkpoint_reader& in) override {
+    log_.load(in);
     std::string bytes;
     in.load("device_search", bytes);
     search_.load(bytes);
@@ -98,8 +104,11 @@ class resident_engine : public search_engine {
 }  // namespace
 
 bool can_stay_on_gpu(const problem& spec) {
-  return spec.objective && spec.options.algorithm == search_algorithm::automatic &&
-         spec.options.islands == 1;
+  const auto is_known_there = [](const search_parameter& each) {
+    return !search::grid::fits(each) && each.type != parameter_type::log_integer;
+  };
+  return std::ranges::all_of(spec.space, is_known_there) && !spec.runs_trials() &&
+         spec.options.algorithm == search_algorithm::automatic && spec.options.islands == 1;
 }
 
 bool prefers_gpu(const problem& spec) {

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "actors/evolve/search/settings.hpp"
+#include "actors/job/spec/parameters.hpp"
 #include "base/core/messages.hpp"
 
 namespace troupe::engines {
@@ -54,6 +55,34 @@ std::optional<T> optional_setting(const settings& given, std::string_view name) 
   return given.has(name) ? std::optional{given.get<T>(name)} : std::nullopt;
 }
 
+void check_trial_settings(const settings& given, const problem& read) {
+  const auto forbid = [&](bool clash, std::string_view key, std::string_view cause) {
+    if (clash)
+      given.refuse(key, cause);
+  };
+  const optimizer_options& options = read.options;
+  const bool pareto = read.objectives > 1;
+  forbid(read.objective && read.prune, "prune", "a formula has no intermediate scores to prune by");
+  forbid(read.objective && pareto, "objectives", "a formula has one objective; use a command");
+  forbid(given.has("front") && !pareto, "front", "a front needs 'objectives' of at least 2");
+  for (const char* key : {"study", "front"})
+    forbid(jobs::text_or_empty(given, key) == "-", key, fmt::format("'{}' needs a file", key));
+  for (const char* key : {"target", "stall"})
+    forbid(pareto && given.has(key), key, fmt::format("'{}' needs a single objective", key));
+  forbid(pareto && read.prune, "prune", "'prune' needs a single objective");
+  forbid(pareto && options.algorithm != search_algorithm::automatic, "algorithm",
+         "several objectives are always searched by NSGA-II");
+  forbid((pareto || read.async) && options.islands > 1, "islands",
+         "'islands' go with neither 'async' nor several 'objectives'");
+  if (!read.async || pareto)
+    return;
+  forbid(options.algorithm == search_algorithm::jso, "algorithm",
+         "jso needs whole generations, so it cannot be 'async'");
+  forbid(options.population != 0 &&
+             search::choose_algorithm(read.space, options) == search_algorithm::surrogate,
+         "population", "'population' has no effect, because with 'async' the surrogate has none");
+}
+
 }  // namespace
 
 std::vector<parameter> evolve_parameters() {
@@ -69,7 +98,8 @@ std::vector<parameter> evolve_parameters() {
       {.name = "expr", .help = "The objective as a formula of x[i] or of named parameters"},
       {.name = "space",
        .holds = table,
-       .help = "NAME = { real, log or int = [LOW, HIGH] } or { choice = [...] } for each parameter",
+       .help = "NAME = { real, log, int or logint = [LOW, HIGH] }, { real or int = [LOW, HIGH, "
+               "STEP] } or { choice = [...] } for each parameter",
        .fallback = value::list{},
        .list = true},
       count("dim", "A number of real parameters, named x0, x1 and so on", search_space::max_size),
@@ -96,6 +126,19 @@ std::vector<parameter> evolve_parameters() {
        .least = 1,
        .most = search::most_islands},
       count("migrate_every", "Generations between two such exchanges; by default 20"),
+      {"async", boolean, "Give a free slot a new point at once; the result then depends on timing",
+       false},
+      {"prune", boolean, "Stop the trials whose intermediate scores are weak", false},
+      {.name = "objectives",
+       .holds = integer,
+       .help = "How many scores each trial gives, for a Pareto search",
+       .fallback = 1,
+       .least = 1,
+       .most = 16},
+      {"front", output_path,
+       "Write the points that no other beats in every objective to this file"},
+      {"study", output_path, "Record each trial in this file, and go on from those that it has"},
+      {"warm_start", input_path, "A table of points with known values, such as an earlier CSV"},
       changeable({"target", real, "Stop at a value at least this good"}),
       changeable(count("stall", "Stop after this many evaluations without a better point")),
       changeable({.name = "wall_time",
@@ -109,6 +152,10 @@ std::vector<parameter> evolve_parameters() {
 
 problem::problem(const settings& given, std::uint64_t seed)
     : declared_space{read_space(given)},
+      objectives{given.get<std::size_t>("objectives")},
+      async{given.get<bool>("async")},
+      prune{given.get<bool>("prune")},
+      has_history{given.has("study") || given.has("warm_start")},
       target{optional_setting<double>(given, "target")},
       stall{optional_setting<std::uint64_t>(given, "stall")},
       wall_time{optional_setting<double>(given, "wall_time")} {
@@ -136,6 +183,13 @@ problem::problem(const settings& given, std::uint64_t seed)
     stop = *predicate;
 }
 
+std::vector<std::string> problem::objective_names() const {
+  std::vector<std::string> names{"value"};
+  while (names.size() < objectives)
+    names.push_back(fmt::format("value{}", names.size() + 1));
+  return names;
+}
+
 void check_evolve(const settings& given) {
   const problem read{given, 0};
   if (given.has("expr") == given.connected("uses.evaluate"))
@@ -154,8 +208,12 @@ void check_evolve(const settings& given) {
   try {
     search::check_options(read.space, options);
   } catch (const input_error& mistake) {
-    given.refuse(given.has("population") ? "population" : "islands", mistake.what());
+    given.refuse(given.has("population")  ? "population"
+                 : given.given("islands") ? "islands"
+                                          : "algorithm",
+                 mistake.what());
   }
+  check_trial_settings(given, read);
 }
 
 }  // namespace troupe::engines

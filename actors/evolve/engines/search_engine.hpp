@@ -17,18 +17,22 @@ class search_engine {
 
   [[nodiscard]] virtual std::string_view algorithm() const = 0;
 
-  /// For an objective that is an expression: goes on until about `deadline`, or until the log
+  /// Goes on until about `deadline`, or until the log
   /// has ended or is full. It always gets a little further.
   virtual void run_until(clock::time_point deadline) = 0;
+
+  /// Whether the log has ended, and nothing is under way.
+  [[nodiscard]] virtual bool ended() const = 0;
 
   /// The log's standing, and the evaluations of an unfinished generation.
   [[nodiscard]] virtual search_status status() const = 0;
 
+  /// With the log.
   virtual void save(const checkpoint_writer& out) = 0;
   virtual void load(const checkpoint_reader& in) = 0;
 };
 
-/// Whether the options leave the algorithm open, so that the population can stay on a GPU.
+/// Whether the options leave the algorithm open, and the space suits a population on a GPU.
 bool can_stay_on_gpu(const problem& spec);
 
 /// Whether `auto` takes a GPU for this problem.

@@ -19,8 +19,36 @@ void append_number(std::string& text, double number) {
   text.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), number));
 }
 
-std::string cells_of(const search_space& space, std::span<const double> point) {
+std::string_view reason_of(const log_entry& entry) {
+  if (!entry.reason.empty() || !entry.failed())
+    return entry.reason;
+  return std::isnan(entry.violation) ? "a constraint is NaN" : "the score is NaN";
+}
+
+}  // namespace
+
+void count_entry(const log_entry& entry, bool maximize, search_status& into) {
+  best_point& best = into.best;
+  const double sign = maximize ? -1 : 1;
+  ++into.evaluations;
+  if (entry.failed()) {
+    ++into.failed;
+  } else if (!entry.pruned &&
+             (best.x.empty() || std::pair{entry.violation, sign * entry.values[0]} <
+                                    std::pair{best.violation, sign * best.value})) {
+    best = {
+        {entry.point.begin(), entry.point.end()}, entry.values[0], entry.violation, entry.number};
+  }
+}
+
+std::string cells_of(const search_space& space, std::span<const double> further,
+                     std::span<const double> point) {
   std::string cells;
+  for (const double value : further) {
+    if (!std::isnan(value))
+      append_number(cells, value);
+    cells += ',';
+  }
   for (std::size_t at = 0; at < point.size(); ++at) {
     const search_parameter& each = space[at];
     if (at > 0)
@@ -33,48 +61,51 @@ std::string cells_of(const search_space& space, std::span<const double> point) {
   return cells;
 }
 
-}  // namespace
-
 search_log::search_log(const problem& spec, bool writes_csv, bool streams)
     : problem_{spec}, writes_csv_{writes_csv}, streams_{streams} {}
 
 void search_log::add(const point_batch& points, std::span<const double> values,
-                     std::span<const double> violations, const failure_reasons& reasons) {
-  if (!lists_points() && !first_failure_.empty())
-    return;
-  for (std::size_t row = 0; row < points.size(); ++row) {
+                     std::span<const double> violations) {
+  for (std::size_t row = 0; row < points.size() && (lists_points() || first_failure_.empty());
+       ++row) {
     const double violation = violations.empty() ? 0 : violations[row];
-    const bool failed = std::isnan(values[row]) || std::isnan(violation);
-    if (!failed && !lists_points())
-      continue;
-    const std::uint64_t number = points.first + row;
-    std::string_view reason;
-    if (const auto given = reasons.find(number); given != reasons.end())
-      reason = given->second;
-    else if (failed)
-      reason = std::isnan(violation) ? "a constraint is NaN" : "the score is NaN";
-    if (failed && first_failure_.empty())
-      first_failure_ = failure_text(problem_.space, number, points[row], reason);
-    if (!lists_points())
-      return;
-    std::string cells = cells_of(problem_.space, points[row]);
-    if (writes_csv_) {
-      std::string& csv = rows_.csv;
-      csv += fmt::to_string(number) + ',';
-      // A point that another actor never saw, since it breaks a constraint, has no value.
-      if (!failed && (violation == 0 || std::isfinite(values[row])))
-        append_number(csv, values[row]);
-      csv.append(1, ',').append(cells).append(1, ',');
-      if (!failed)
-        append_number(csv, violation);
-      csv.append(1, ',').append(formats::as_csv_cell(reason)).append(1, '\n');
-    }
-    if (streams_ && !failed && violation == 0) {
-      rows_.scores.push_back(values[row]);
-      rows_.ids.push_back(number);
-      rows_.fields.push_back(std::move(cells));
-    }
+    if (lists_points() || std::isunordered(values[row], violation))
+      add({points.first + row, points[row], values.subspan(row, 1), violation});
   }
+}
+
+void search_log::note_failure(const log_entry& entry) {
+  if (entry.failed() && first_failure_.empty())
+    first_failure_ = failure_text(problem_.space, entry.number, entry.point, reason_of(entry));
+}
+
+void search_log::add(const log_entry& entry) {
+  note_failure(entry);
+  if (!lists_points())
+    return;
+  const bool complete = !entry.failed() && !entry.pruned;
+  const double value = entry.values[0];
+  std::string cells = cells_of(problem_.space, entry.values.subspan(1), entry.point);
+  if (writes_csv_) {
+    std::string& csv = rows_.csv;
+    csv += fmt::to_string(entry.number) + ',';
+    // A point that another actor never saw, since it breaks a constraint, has no value.
+    if (complete && (entry.violation == 0 || std::isfinite(value)))
+      append_number(csv, value);
+    csv.append(1, ',').append(cells).append(1, ',');
+    if (complete)
+      append_number(csv, entry.violation);
+    csv.append(1, ',').append(formats::as_csv_cell(reason_of(entry))).append(1, '\n');
+  }
+  if (!streams_ || !complete || entry.violation != 0)
+    return;
+  if (items_to_skip_ > 0) {
+    --items_to_skip_;
+    return;
+  }
+  rows_.scores.push_back(value);
+  rows_.ids.push_back(entry.number);
+  rows_.fields.push_back(std::move(cells));
 }
 
 void search_log::mark(std::uint64_t evaluations, double best_value) {
@@ -97,7 +128,7 @@ void search_log::settle(const search_status& now, std::string_view spent) {
     return;
   }
   if (now.best.value != status_.best.value || now.best.violation != status_.best.violation)
-    improved_at_ = now.best.id;
+    improved_at_ = problem_.async ? now.evaluations - 1 : now.best.id;
   status_ = now;
   stopped_by_ = rule_met();
   if (!ended())
@@ -111,7 +142,8 @@ std::string_view search_log::rule_met() const {
   if (problem_.target && best.violation == 0 &&
       (problem_.options.maximize ? best.value >= *problem_.target : best.value <= *problem_.target))
     return "target";
-  if (problem_.stop && problem_.stop(status_))
+  // A stream goes on taking results after that.
+  if (stopped_by_ == "predicate" || (problem_.stop && problem_.stop(status_)))
     return "predicate";
   if (problem_.stall && status_.evaluations - improved_at_ > *problem_.stall)
     return "stall";
@@ -127,7 +159,8 @@ double search_log::seconds() const {
 }
 
 std::string search_log::header() const {
-  return fmt::format("evaluation,value,{}", fmt::join(problem_.space.names(), ","));
+  return fmt::format("evaluation,{},{}", fmt::join(problem_.objective_names(), ","),
+                     fmt::join(problem_.space.names(), ","));
 }
 
 bool search_log::is_full() const {
@@ -175,6 +208,15 @@ void search_log::save(const checkpoint_writer& out) const {
            history_values_, rows_.position, seconds());
   out.save("improved_at", improved_at_);
   out.save("rows", rows_.csv, rows_.scores, rows_.ids, rows_.fields);
+}
+
+void search_log::save_position(const checkpoint_writer& out) const {
+  out.save("position", rows_.position, seconds());
+}
+
+void search_log::load_position(const checkpoint_reader& in) {
+  in.load("position", rows_.position, earlier_seconds_);
+  items_to_skip_ = rows_.position;
 }
 
 void search_log::load(const checkpoint_reader& in) {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <chrono>
+#include <cmath>
 #include <cstdint>
-#include <map>
 #include <span>
 #include <string>
 #include <utility>
@@ -20,8 +20,24 @@ using clock = std::chrono::steady_clock;
 /// points work, that many random ones all fail once in 850 searches.
 inline constexpr std::uint64_t most_first_failures = 64;
 
-/// Why evaluations failed, by their number.
-using failure_reasons = std::map<std::uint64_t, std::string>;
+/// A point and what came of it.
+struct log_entry {
+  std::uint64_t number = 0;
+  std::span<const double> point;
+  std::span<const double> values;  ///< One for each objective.
+  double violation = 0;
+  std::string_view reason{};  ///< Without one, it failed if a number is NaN.
+  bool pruned = false;        ///< It has a reason and no value, but did not fail.
+
+  [[nodiscard]] bool failed() const { return std::isunordered(values[0], violation); }
+};
+
+/// Adds an entry to the counts, and takes it as the best point if it is.
+void count_entry(const log_entry& entry, bool maximize, search_status& into);
+
+/// A point's cells in a row of CSV, after its further objectives if it has any.
+std::string cells_of(const search_space& space, std::span<const double> further,
+                     std::span<const double> point);
 
 /// Text for the CSV file and items for the stream, in the order of evaluation.
 struct pending_rows {
@@ -46,9 +62,13 @@ class search_log {
     return problem_.target || problem_.stall || problem_.stop;
   }
 
-  /// Lists evaluated points. Without a reason, one whose value or violation is NaN failed for that.
+  /// Lists evaluated points.
   void add(const point_batch& points, std::span<const double> values,
-           std::span<const double> violations, const failure_reasons& reasons = {});
+           std::span<const double> violations);
+  void add(const log_entry& entry);
+
+  /// Keeps the entry as `first_failure` if it is that, even before it is listed.
+  void note_failure(const log_entry& entry);
 
   /// Keeps a sparse history. Call it for each generation, before `settle`.
   void mark(std::uint64_t evaluations, double best_value);
@@ -62,6 +82,9 @@ class search_log {
   /// why the algorithm cannot go on, if so. Throws `error` if every evaluation has failed, and
   /// there have been `most_first_failures` or there will be no more.
   void settle(const search_status& now, std::string_view spent);
+
+  /// Takes the standing alone.
+  void update(const search_status& now) { status_ = now; }
 
   [[nodiscard]] bool out_of_time() const;
   [[nodiscard]] bool ended() const { return !stopped_by_.empty(); }
@@ -90,6 +113,10 @@ class search_log {
   void save(const checkpoint_writer& out) const;
   void load(const checkpoint_reader& in);
 
+  /// For a search that is replayed from its start: the time, and how far the stream has come.
+  void save_position(const checkpoint_writer& out) const;
+  void load_position(const checkpoint_reader& in);
+
  private:
   [[nodiscard]] std::string_view rule_met() const;
 
@@ -98,6 +125,7 @@ class search_log {
   bool streams_;
   pending_rows rows_;
   bool rows_held_ = false;
+  std::uint64_t items_to_skip_ = 0;  ///< The stream has had them before a resume.
   search_status status_;
   /// The evaluation that last did better. On a GPU, a later one that ties becomes the best point.
   std::uint64_t improved_at_ = 0;

@@ -8,6 +8,7 @@
 
 #include <fmt/format.h>
 
+#include "actors/evolve/search/grid.hpp"
 #include "actors/job/spec/parameters.hpp"
 #include "actors/job/spec/toml_text.hpp"
 #include "base/core/messages.hpp"
@@ -18,7 +19,7 @@ namespace {
 
 /// In the order of `parameter_type`.
 const std::vector<std::string>& type_names() {
-  static const std::vector<std::string> names{"real", "log", "int", "choice"};
+  static const std::vector<std::string> names{"real", "log", "int", "choice", "logint"};
   return names;
 }
 
@@ -66,8 +67,8 @@ search_parameter read_parameter(const std::string& name, const value& given) {
   if (fields == nullptr || fields->size() != 1) {
     base::refuse(
         given.where,
-        "'{}' needs one of real, log, int and choice, as in space.{} = {{ real = [0, 1] }}", name,
-        name);
+        "'{}' needs one of real, log, int, logint and choice, as in space.{} = {{ real = [0, 1] }}",
+        name, name);
   }
   const auto& [type, range] = *fields->begin();
   const auto known = std::ranges::find(type_names(), type);
@@ -78,7 +79,17 @@ search_parameter read_parameter(const std::string& name, const value& given) {
   search_parameter read{.name = name,
                         .type = static_cast<parameter_type>(known - type_names().begin())};
   if (read.type != parameter_type::choice) {
-    std::tie(read.low, read.high) = read_bounds(type, range);
+    const value::list numbers = jobs::as_list(range);
+    if (numbers.size() != 3) {
+      std::tie(read.low, read.high) = read_bounds(type, range);
+      return read;
+    }
+    jobs::check_value({.name = type, .holds = parameter::type::real, .list = true}, range);
+    read.low = numbers[0].as<double>();
+    read.high = numbers[1].as<double>();
+    read.step = numbers[2].as<double>();
+    if (read.step == 0)
+      base::refuse(range.where, "parameter '{}': the step 0 must be above 0", name);
     return read;
   }
   for (const value& choice : jobs::as_list(range))
@@ -87,9 +98,9 @@ search_parameter read_parameter(const std::string& name, const value& given) {
 }
 
 variable as_variable(const search_parameter& declared, const place& where) {
-  const auto holds = declared.type == parameter_type::choice    ? variable::type::choice
-                     : declared.type == parameter_type::integer ? variable::type::integer
-                                                                : variable::type::real;
+  const auto holds = declared.type == parameter_type::choice ? variable::type::choice
+                     : search::is_integer(declared.type)     ? variable::type::integer
+                                                             : variable::type::real;
   return {declared.name, holds, declared.low, declared.high, declared.choices, where};
 }
 
@@ -114,17 +125,25 @@ double read_coordinate(const search_parameter& declared, const value& given) {
     }
     return *number;
   }
-  auto found = std::ranges::find(declared.choices, word);
-  if (found == declared.choices.end() && number)
-    found = std::ranges::find(declared.choices, number, number_in);
-  if (found == declared.choices.end()) {
+  const std::optional<double> position = position_of_choice(declared, word);
+  if (!position) {
     base::refuse(given.where, "'{}' has no choice {}{}", declared.name, base::quote(word),
                  base::suggest(word, declared.choices));
   }
-  return static_cast<double>(found - declared.choices.begin());
+  return *position;
 }
 
 }  // namespace
+
+std::optional<double> position_of_choice(const search_parameter& declared, std::string_view word) {
+  auto found = std::ranges::find(declared.choices, word);
+  if (const std::optional<double> number = number_in(word);
+      number && found == declared.choices.end())
+    found = std::ranges::find(declared.choices, number, number_in);
+  if (found == declared.choices.end())
+    return std::nullopt;
+  return static_cast<double>(found - declared.choices.begin());
+}
 
 declared_space read_space(const settings& given) {
   if (given.has("dim") != given.has("bounds"))
@@ -184,9 +203,11 @@ std::vector<double> read_start(const declared_space& declared, const value& star
 value space_setting(const search_space& space) {
   value::list parts;
   for (const search_parameter& each : space) {
-    const value::list range = each.type == parameter_type::choice
-                                  ? value::list(each.choices.begin(), each.choices.end())
-                                  : value::list{each.low, each.high};
+    value::list range = each.type == parameter_type::choice
+                            ? value::list(each.choices.begin(), each.choices.end())
+                            : value::list{each.low, each.high};
+    if (each.step != 0)
+      range.emplace_back(each.step);
     const value::table typed{{type_names()[static_cast<std::size_t>(each.type)], range}};
     parts.emplace_back(value::table{{each.name, typed}});
   }
@@ -205,7 +226,7 @@ value start_setting(const search_space& space, std::span<const double> point) {
 
 value reported(const declared_space& declared, std::size_t index, double coordinate) {
   const search_parameter& each = declared.space[index];
-  if (each.type == parameter_type::integer)
+  if (search::is_integer(each.type))
     return std::llround(coordinate);
   if (each.type != parameter_type::choice)
     return coordinate;

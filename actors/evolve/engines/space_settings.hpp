@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,6 +23,9 @@ struct declared_space {
 
 /// From `dim` and `bounds`, and then `space` in the order it was written. Throws `input_error`.
 declared_space read_space(const settings& given);
+
+/// That of the choice which is this word, or else spells the same number.
+std::optional<double> position_of_choice(const search_parameter& declared, std::string_view word);
 
 /// One table of `start`. Throws `input_error`.
 std::vector<double> read_start(const declared_space& declared, const value& start);

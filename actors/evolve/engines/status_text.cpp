@@ -42,9 +42,7 @@ std::string progress_line(const problem& spec, const search_status& now, double 
   return line + fmt::format(", {:.0f} s", seconds);
 }
 
-std::string summary_text(const problem& spec, const search_status& end,
-                         std::string_view stopped_by) {
-  const best_point& best = end.best;
+std::string best_text(const problem& spec, const best_point& best) {
   std::string text =
       best.violation > 0
           ? fmt::format("no point met the constraints; the nearest misses them by {}\n",
@@ -52,9 +50,16 @@ std::string summary_text(const problem& spec, const search_status& end,
           : fmt::format("{} {}\n", spec.options.maximize ? "maximum" : "minimum", best.value);
   for (std::size_t at = 0; at < best.x.size(); ++at)
     text += fmt::format("  {} = {}\n", spec.space[at].name, spec.space[at].format(best.x[at]));
-  return text + fmt::format("{}{}, seed {}, stopped by {}\n",
-                            base::counted(end.evaluations, "evaluation"), failed_text(end),
-                            spec.options.seed, stopped_by);
+  return text;
+}
+
+std::string closing_line(const problem& spec, const search_status& end, std::uint64_t pruned,
+                         std::string_view stopped_by) {
+  return fmt::format("{}{}{}{}, seed {}, stopped by {}\n",
+                     base::counted(end.evaluations, "evaluation"),
+                     spec.known.empty() ? "" : fmt::format(", {} known before", spec.known.size()),
+                     failed_text(end), pruned > 0 ? fmt::format(", {} pruned", pruned) : "",
+                     spec.options.seed, stopped_by);
 }
 
 }  // namespace troupe::engines

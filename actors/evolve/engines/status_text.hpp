@@ -20,8 +20,11 @@ std::string opening_line(const problem& spec, std::string_view algorithm, std::s
 /// Such as "40/200 evaluations, 2 failed, best 0.25, 12 s".
 std::string progress_line(const problem& spec, const search_status& now, double seconds);
 
-/// The best point, a line for each parameter, and why the search ended.
-std::string summary_text(const problem& spec, const search_status& end,
+/// The value, and a line for each parameter.
+std::string best_text(const problem& spec, const best_point& best);
+
+/// Such as "200 evaluations, 2 failed, seed 7, stopped by budget".
+std::string closing_line(const problem& spec, const search_status& end, std::uint64_t pruned,
                          std::string_view stopped_by);
 
 }  // namespace troupe::engines

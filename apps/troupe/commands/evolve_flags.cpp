@@ -33,28 +33,31 @@ std::string one_word(const arguments& given, const std::string& flag) {
   return flag_value({}, flag, given[flag]).as<std::string>();
 }
 
-value read_range(const std::string& text, const std::string& flag, const std::string& name) {
+value read_range(const std::string& text, const std::string& flag, const std::string& name,
+                 bool may_step = false) {
   const words ends = split(text, ':');
-  if (ends.size() != 2)
-    base::refuse({flag}, "expected LO:HI, not {}", base::quote(text));
+  if (ends.size() != 2 && !(may_step && ends.size() == 3))
+    base::refuse({flag}, "expected LO:HI{}, not {}", may_step ? " or LO:HI:STEP" : "",
+                 base::quote(text));
   return flag_value({.name = name, .holds = parameter::type::real, .list = true}, flag, ends);
 }
 
-/// `NAME=TYPE:LO:HI` or `NAME=choice:A,B`, as one table of `space`.
+/// `NAME=TYPE:LO:HI[:STEP]` or `NAME=choice:A,B`, as one table of `space`.
 value read_param(const std::string& text) {
   const std::size_t equals = text.find('=');
   const std::size_t colon = text.find(':', equals);
   if (colon == std::string::npos) {
-    base::refuse({"--param"}, "expected NAME=real|log|int:LO:HI or NAME=choice:A,B, not {}",
+    base::refuse({"--param"}, "expected NAME=real|log|int|logint:LO:HI or NAME=choice:A,B, not {}",
                  base::quote(text));
   }
   const std::string name = text.substr(0, equals);
   const std::string type = text.substr(equals + 1, colon - equals - 1);
   const std::string rest = text.substr(colon + 1);
-  flag_value({.name = "TYPE", .choices = {"real", "log", "int", "choice"}}, "--param", {type});
+  flag_value({.name = "TYPE", .choices = {"real", "log", "int", "logint", "choice"}}, "--param",
+             {type});
   const words choices = split(rest, ',');
   const value range = type == "choice" ? value::list(choices.begin(), choices.end())
-                                       : read_range(rest, "--param", name);
+                                       : read_range(rest, "--param", name, true);
   return value::table{{name, value::table{{type, range}}}};
 }
 
@@ -102,21 +105,23 @@ void set_space(const arguments& given, actor_spec& search) {
 }
 
 void add_trials(const arguments& given, job& work) {
-  value::table task{{"kind", "command"}};
+  const std::string kind = given.has("--worker") ? "worker" : "command";
+  const std::string source = "--" + kind;
+  value::table task{{"kind", kind}};
   for (const auto& [flag, key] :
        {std::pair{"--timeout", "timeout"}, {"--retries", "retries"}, {"--shell", "shell_path"}}) {
     if (!given.has(flag))
       continue;
-    if (!given.has("--command"))
-      throw input_error{{flag}, "applies only to --command"};
-    const parameter& declared = *jobs::find_named(find_task_kind("command")->parameters, key);
+    if (!given.has(source))
+      throw input_error{{flag}, "applies only to --command and --worker"};
+    const parameter& declared = *jobs::find_named(find_task_kind(kind)->parameters, key);
     task[key] = flag_value(declared, flag, given[flag]);
   }
-  if (!given.has("--command"))
+  if (!given.has(source))
     return;
-  task["shell"] = one_word(given, "--command");
+  task["shell"] = one_word(given, source);
   work["evolve"].uses("evaluate", "trials");
-  work.add("trials", "tasks", each_rank).set("task", located(task, "--command"));
+  work.add("trials", "tasks", each_rank).set("task", located(task, source));
 }
 
 }  // namespace
@@ -127,21 +132,33 @@ std::vector<flag> evolve_flags() {
       {{"--command"},
        valued,
        "TEXT",
-       "The objective as a shell command with {NAME}; its last line is the score"},
+       "The objective as a shell command with {NAME}, and perhaps {evaluation} and {seed}; its "
+       "last line is the score"},
+      {{"--worker"},
+       valued,
+       "TEXT",
+       "The objective as a program that stays, and answers a line of JSON for each trial"},
       {{"--timeout"}, valued, "SECONDS", "The time that one attempt at the command may take"},
       {{"--retries"}, valued, "N", "Further attempts at a command that fails (default 0)"},
       {{"--shell"}, valued, "PATH", "The shell that runs the command; by default /bin/sh"},
       {{"--dim"}, valued, "N", "A number of real parameters, named x0, x1 and so on"},
       {{"--bounds"}, valued, "LO:HI", "The range of those parameters"},
-      {{"--param"}, valued, "SPEC", "NAME=real|log|int:LO:HI or NAME=choice:A,B; may be repeated"},
+      {{"--param"},
+       valued,
+       "SPEC",
+       "NAME=real|log|int|logint:LO:HI, NAME=real|int:LO:HI:STEP or NAME=choice:A,B; may be "
+       "repeated"},
       {{"--start"}, valued, "A,B", "A point to evaluate first, or NAME=A,NAME=B; may be repeated"},
       {{"--seed"}, valued, "S", "The seed of the search (default 0)"},
   };
 }
 
 job evolve_job(const arguments& given) {
-  if (given.has("--expr") == given.has("--command"))
-    throw input_error{"troupe evolve needs one objective: --expr TEXT or --command TEXT"};
+  if (std::ranges::count_if(words{"--expr", "--command", "--worker"},
+                            [&](const std::string& name) { return given.has(name); }) != 1) {
+    throw input_error{
+        "troupe evolve needs one objective: --expr TEXT, --command TEXT or --worker TEXT"};
+  }
   if (std::ranges::none_of(words{"--dim", "--bounds", "--param", "--set"},
                            [&](const std::string& name) { return given.has(name); })) {
     throw input_error{

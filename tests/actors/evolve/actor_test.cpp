@@ -1,3 +1,5 @@
+#include <atomic>
+#include <numeric>
 #include <cmath>
 #include <stdexcept>
 
@@ -77,6 +79,30 @@ TEST(evolve, takes_constraints_and_failures_from_a_function) {
   EXPECT_EQ(found.best.text("shape"), "round");
   EXPECT_EQ(found.failed, 10);
   EXPECT_EQ(found.stopped_by, "exhausted");
+}
+
+TEST(evolve, prunes_a_function_that_reports_its_steps) {
+  runtime host;
+  std::atomic<int> epochs = 0;
+  const auto loss_after = [&](int epoch, double rate) {
+    ++epochs;
+    return std::abs(std::log(rate)) + 1.0 / epoch;
+  };
+  const auto train = [&](const troupe::candidate& c) {
+    double loss = 0;
+    for (int epoch = 1; epoch <= 20; ++epoch) {
+      loss = loss_after(epoch, c["rate"]);
+      if (!c.report(loss))
+        break;
+    }
+    return loss;
+  };
+  const evolve::result found = search_with(
+      host, train, {.space = {search_parameter::log("rate", 0.1, 100)}, .evaluations = 200, .prune = true});
+  EXPECT_NEAR(found.best.value, 0.05, 1e-3);
+  EXPECT_EQ(found.failed, 0);
+  const std::vector<int> all = host.all_gather(epochs.load());
+  EXPECT_LT(std::reduce(all.begin(), all.end()), 200 * 20 * 3 / 4);
 }
 
 TEST(evolve, stops_when_the_predicate_says_so) {

@@ -79,6 +79,13 @@ struct evolve {
 
   std::string csv{};
   bool summary = false;  ///< Prints the result on standard output, as `troupe evolve` does.
+
+  bool async = false;
+  bool prune = false;  ///< The objective calls `candidate::report` after each step.
+  std::size_t objectives = 1;
+  std::string front{};
+  std::string study{};
+  std::string warm_start{};
 };
 
 }  // namespace troupe
