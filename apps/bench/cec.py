@@ -37,11 +37,6 @@ def median_error(flags: Namespace, algorithm: str, function: int) -> float:
     return 0.0 if median < SOLVED else float(f"{median:.6g}")
 
 
-def ranks(errors: Sequence[float]) -> list[float]:
-    """1 for the least. Equal errors share the mean of their places."""
-    return [sum(other < own for other in errors) + (errors.count(own) + 1) / 2 for own in errors]
-
-
 def print_row(title: str, cells: Sequence[str]) -> None:
     print(f"| {title} | {' | '.join(cells)} |")
 
@@ -55,7 +50,9 @@ def main() -> None:
 
     with ThreadPoolExecutor(flags.cores) as pool:
         table = list(pool.map(measure, FUNCTIONS))
-    mean_ranks = [statistics.mean(column) for column in zip(*map(ranks, table), strict=True)]
+    mean_ranks = [
+        statistics.mean(column) for column in zip(*map(harness.ranks, table), strict=True)
+    ]
     if flags.json:
         ratios = [rank / mean_ranks[0] for rank in mean_ranks[1:]]
         harness.finish(dict(zip(flags.cases, ratios, strict=True)), as_json=True)

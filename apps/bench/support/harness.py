@@ -39,10 +39,15 @@ class Timings:
     last: Run
 
 
-def parse_flags(description: str, cases: Sequence[str], rounds: int = 5) -> argparse.Namespace:
+def parse_flags(
+    description: str, cases: Sequence[str], rounds: int = 5, optional: Sequence[str] = ()
+) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--json", action="store_true", help="print {case: median ratio}")
-    parser.add_argument("--cases", nargs="+", choices=cases, default=cases, help="default: all")
+    usual = [case for case in cases if case not in optional]
+    parser.add_argument(
+        "--cases", nargs="+", choices=cases, default=usual, help=f"default: {usual}"
+    )
     parser.add_argument("--rounds", type=int, default=rounds, help="timed runs of each program")
     parser.add_argument("--cores", type=int, default=2, help="cores that every program may use")
     parser.add_argument("--troupe", type=Path, default=ROOT / "build/bin/troupe")
@@ -120,6 +125,11 @@ def speedups(peer: Timings, ours: Timings) -> list[float]:
     if min(*peer.net, *ours.net) <= 0:
         sys.exit("a run was no slower than its start-up; the machine is too noisy")
     return [theirs / own for theirs, own in zip(peer.net, ours.net, strict=True)]
+
+
+def ranks(errors: Sequence[float]) -> list[float]:
+    """1 for the least. Equal errors share the mean of their places."""
+    return [sum(other < own for other in errors) + (errors.count(own) + 1) / 2 for own in errors]
 
 
 def finish(ratios: dict[str, float], as_json: bool) -> None:
