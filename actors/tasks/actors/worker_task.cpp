@@ -94,8 +94,9 @@ class worker {
       // A line too many would pass for the answer to the next trial.
       if (reply.fault.empty() && program_->unread() > 0)
         reply.fault = fmt::format("the worker's line {} came unasked", base::quote(*line));
-      if (reply.result && reply.fault.empty() && has_line())
-        reply.fault = fmt::format("the worker's line {} came unasked", base::quote(*next_line()));
+      if (reply.result && (has_line() || !output_.empty()))
+        reply.fault = fmt::format("the worker's line {} came unasked",
+                                  base::quote(output_.substr(0, output_.find('\n'))));
       if (!reply.fault.empty()) {
         dismissed_ = true;
         await_end();

@@ -76,6 +76,8 @@ def test_the_report_shows_the_trials(troupe, tmp_path, more, status):
     assert all(float(row[1]) >= 0.02 for row in listed)
     assert listed[5][-1] == "exit status 1: &#60;b&#62;"
     assert "<i>" not in page
-    for title in ("the front, value2 by value", "value by a", "value by c"):
+    scores = [row[2] for row in listed if row[2]]
+    plots = {"the front, value2 by value": set(scores), "value by a": scores, "value by c": scores}
+    for title, points in plots.items():
         dots = re.search(f'evolve: {title}<.*?class="dots" d="(.*?)"', page, re.DOTALL)[1]
-        assert dots.count("M") == len(listed) - 1
+        assert dots.count("M") == len(points)
