@@ -5,6 +5,7 @@
 
 #include <fmt/compile.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "actors/evolve/engines/status_text.hpp"
 #include "base/core/messages.hpp"

@@ -16,10 +16,11 @@ void trial_engine::save(const checkpoint_writer& out) {
   }
   snapshot saved = fallback_ ? *fallback_ : take_snapshot();
   // Failures that no success has followed are tried again, and after a breakdown all of them.
-  for (auto each = saved.open.rbegin(); each != saved.open.rend(); ++each) {
-    if (each->result && each->result->is_failure())
-      each->result.reset();
-    else if (each->result && each->result->is_success() && breakdown_.empty())
+  for (std::size_t row = saved.open.size(); row-- > 0;) {
+    std::optional<trial_result>& result = saved.open[row].result;
+    if (result && result->is_failure())
+      result.reset();
+    else if (result && result->is_success() && breakdown_.empty())
       break;
   }
   open_generation stored;

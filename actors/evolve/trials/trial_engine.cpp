@@ -46,6 +46,7 @@ bool trial_engine::step_in_generations() {
     open_batch();
   } else if (unfinished_ == 0) {
     std::vector<const trial*> all;
+    all.reserve(open_.size());
     for (const trial& each : open_)
       all.push_back(&each);
     learn(all);

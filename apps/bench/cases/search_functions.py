@@ -6,12 +6,13 @@ The surrogate's settings are chosen on TUNING, and REPORTED has none of its func
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import SupportsFloat
 
 import numpy as np
 from numpy.typing import NDArray
 
 Vector = NDArray[np.float64]
-Shape = Callable[[Vector], float | np.floating]
+Shape = Callable[[Vector], SupportsFloat]
 
 BOUND = 5
 WORDS = 4

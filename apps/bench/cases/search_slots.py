@@ -49,7 +49,7 @@ def with_optuna(trial: list[str], seed: int, seconds: float) -> float:
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed))
     study.optimize(objective, n_trials=TRIALS, timeout=seconds, n_jobs=SLOTS)
     harness.say(f"Optuna finished {len(study.trials)} trials")
-    return study.best_value
+    return float(study.best_value)
 
 
 def slot_ratios(flags: Namespace) -> dict[str, float]:

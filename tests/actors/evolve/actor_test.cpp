@@ -1,6 +1,6 @@
 #include <atomic>
-#include <numeric>
 #include <cmath>
+#include <numeric>
 #include <stdexcept>
 
 #include <gmock/gmock.h>
@@ -98,7 +98,8 @@ TEST(evolve, prunes_a_function_that_reports_its_steps) {
     return loss;
   };
   const evolve::result found = search_with(
-      host, train, {.space = {search_parameter::log("rate", 0.1, 100)}, .evaluations = 200, .prune = true});
+      host, train,
+      {.space = {search_parameter::log("rate", 0.1, 100)}, .evaluations = 200, .prune = true});
   EXPECT_NEAR(found.best.value, 0.05, 1e-3);
   EXPECT_EQ(found.failed, 0);
   const std::vector<int> all = host.all_gather(epochs.load());

@@ -23,7 +23,8 @@ class site_distribution {
   explicit site_distribution(const site_layout& layout)
       : layout_{layout},
         n_{layout.coordinates()},
-        population_{static_cast<std::size_t>(8 + 6 * std::log(std::max<std::size_t>(layout.size(), 1)))} {
+        population_{
+            static_cast<std::size_t>(8 + 6 * std::log(std::max<std::size_t>(layout.size(), 1)))} {
     if (n_ > 0)
       normal_.emplace(layout.least_steps(), population_);
     for (std::size_t k = n_; k < layout.size(); ++k)
@@ -60,8 +61,7 @@ class site_distribution {
       each = each > 0 ? std::min(each, 1.0) : 0;
     }
     // No word is given up for good, since another may win once the coordinates have moved.
-    const double doubt =
-        0.6 / static_cast<double>(std::max<std::size_t>(chances_.size(), 1));
+    const double doubt = 0.6 / static_cast<double>(std::max<std::size_t>(chances_.size(), 1));
     for (std::size_t k = 0; k < chances_.size(); ++k) {
       const std::vector<double>& chances = chances_[k];
       std::size_t word = 0;

@@ -2,7 +2,8 @@
 // DTS-CMA-ES (Bajer et al., 2019). Results only feed the model, so they may come in any order and
 // from anywhere. The better the model has foreseen them, the more generations run on it.
 //
-// The constants in this folder were chosen on the functions of `scripts/bench search --cases tuning`.
+// The constants in this folder were chosen on the functions of `scripts/bench search --cases
+// tuning`.
 
 #include <algorithm>
 #include <cmath>
@@ -232,8 +233,7 @@ class surrogate final : public strategy {
     const double spent = std::min(share_, credit_);
     credit_ -= spent;
     for (due_ += spent; due_ >= 1 && !converged_; --due_)
-      converged_ = !distribution_.adapt(
-          ranked_samples(distribution_.population(), true, random));
+      converged_ = !distribution_.adapt(ranked_samples(distribution_.population(), true, random));
     if (std::exchange(descended_, false) && is_new(minimum_))
       return minimum_;
     // To choose among many would narrow the points down, and starve the model.

@@ -59,7 +59,8 @@ std::vector<point> stream_through(sampler& search, std::size_t slots, auto score
 
 TEST(surrogate, solves_a_quadratic_soon_after_it_has_enough_points) {
   for (std::uint64_t seed = 0; seed < 5; ++seed)
-    EXPECT_LT(least_of(search_space::box(6, -5, 5), {.evaluations = 100, .seed = seed}, valley), 1e-7);
+    EXPECT_LT(least_of(search_space::box(6, -5, 5), {.evaluations = 100, .seed = seed}, valley),
+              1e-7);
 }
 
 TEST(surrogate, beats_plain_cmaes_on_a_function_that_is_no_quadratic) {
@@ -91,11 +92,14 @@ TEST(stream_sampler, learns_from_results_in_any_order_and_repeats_no_point) {
   for (const auto& [algorithm, budget, goal] :
        {std::tuple{surrogate, 300U, 1e-6}, {cmaes, 6000U, 1e-6}, {genetic, 6000U, 0.1}}) {
     for (const std::size_t slots : {1, 32}) {
-      const auto search = stream_sampler(search_space::box(3, -5, 5),
-                                         {.evaluations = budget, .algorithm = algorithm}, true, slots);
-      const auto all = stream_through(*search, slots, [](const point& x) { return point{valley(x)}; });
+      const auto search =
+          stream_sampler(search_space::box(3, -5, 5),
+                         {.evaluations = budget, .algorithm = algorithm}, true, slots);
+      const auto all =
+          stream_through(*search, slots, [](const point& x) { return point{valley(x)}; });
       EXPECT_EQ(std::set(all.begin(), all.end()).size(), budget);
-      EXPECT_LT(valley(*std::ranges::min_element(all, {}, valley)), goal) << to_string(algorithm) << slots;
+      EXPECT_LT(valley(*std::ranges::min_element(all, {}, valley)), goal)
+          << to_string(algorithm) << slots;
     }
   }
 }
@@ -120,7 +124,8 @@ double hypervolume(std::vector<point> scores) {
 TEST(pareto_sampler, reaches_the_front_of_zdt1) {
   const search_space space = search_space::box(30, 0, 1);
   std::vector<point> scores;
-  for (const auto search = pareto_sampler(space, {.evaluations = 25'000}, 2, false); !search->done();) {
+  for (const auto search = pareto_sampler(space, {.evaluations = 25'000}, 2, false);
+       !search->done();) {
     const point_batch batch = search->propose({});
     point values;
     for (std::size_t i = 0; i < batch.size(); ++i)
