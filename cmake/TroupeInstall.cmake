@@ -11,6 +11,7 @@ add_library(Troupe::troupe ALIAS troupe_all)
 install(TARGETS troupe_all EXPORT TroupeTargets)
 
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/Troupe")
+file(RELATIVE_PATH package_to_prefix "${CMAKE_INSTALL_FULL_LIBDIR}/cmake/Troupe" "${CMAKE_INSTALL_PREFIX}")
 set(staged "${PROJECT_BINARY_DIR}/package")
 configure_file("${CMAKE_CURRENT_LIST_DIR}/TroupeConfig.cmake.in"
   "${staged}/TroupeConfig.cmake" @ONLY)

@@ -5,6 +5,12 @@ set -euo pipefail
 caller_folder=$PWD
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# shellcheck source=scripts/conda.sh
+source scripts/conda.sh
+
+build_folder=build
+route_options=()
+
 # Open MPI refuses to start without an ssh client, even on one host.
 build_packages=(
   g++ cmake ninja-build pkgconf libcaf-dev libopenmpi-dev openmpi-bin openssh-client libcereal-dev
@@ -33,6 +39,7 @@ need_packages() {
   if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
     say "This system has no apt. The build needs its equivalents of these Debian packages:"
     say "  $*"
+    say "Or scripts/demo --conda openmpi gets them from conda-forge, without root."
     return
   fi
   local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300)
@@ -43,7 +50,8 @@ need_packages() {
   done
   ((${#missing[@]} > 0)) || return 0
   if ((EUID != 0)); then
-    command -v sudo >/dev/null || die "Install these as root: apt-get install ${missing[*]}"
+    command -v sudo >/dev/null ||
+      die "Use scripts/demo --conda openmpi, or as root run: apt-get install ${missing[*]}"
     apt=(sudo "${apt[@]}")
   fi
   say "Installing ${missing[*]}"
@@ -54,6 +62,19 @@ need_packages() {
 
 need_build_packages() {
   need_packages "${build_packages[@]}" "$@"
+}
+
+# choose_route [--conda MPI]: gets what a build needs, from Debian or else from conda-forge.
+choose_route() {
+  if (($# == 0)); then
+    need_build_packages
+  elif (($# == 2)) && [[ $1 == --conda && $2 =~ ^(openmpi|mpich)$ ]]; then
+    build_folder=build/conda-$2
+    enter_conda "$2" "$build_folder"
+    route_options+=(-B "$build_folder")
+  else
+    die "usage: scripts/$(basename "$0") [--conda openmpi|mpich]"
+  fi
 }
 
 # shellcheck disable=SC2120 # Some callers need no more packages.
@@ -82,18 +103,22 @@ build_jobs() {
 
 # configure PRESET [OPTION]...
 configure() {
-  cmake --preset "$@" --log-level=WARNING >/dev/null
+  CMAKE_BUILD_PARALLEL_LEVEL=$(build_jobs) cmake --preset "$@" "${route_options[@]}" --log-level=WARNING >/dev/null
 }
 
 # compile PRESET [OPTION]...
 compile() {
-  cmake --build --preset "$@" --parallel "$(build_jobs)" >&2
+  local from=(--preset "$1")
+  [[ $build_folder == build ]] || from=("$build_folder")
+  cmake --build "${from[@]}" "${@:2}" --parallel "$(build_jobs)" >&2
 }
 
 need_glosses() {
   [[ -f build/data/glosses.vw ]] && return
   mkdir -p build/data
-  scripts/make-glosses build/data/glosses.vw >&2
+  local wordnet
+  wordnet=$(wordnet_folder)
+  scripts/make-glosses --wordnet "$wordnet" build/data/glosses.vw >&2
 }
 
 # need_venv FOLDER REQUIREMENTS: makes a Python environment, unless it has these pins already.

@@ -5,5 +5,5 @@ troupe_module(formats INTERNAL
   vw/line_parser.hpp vw/ngrams.hpp vw/table_binder.hpp vw/table_parser.hpp vw/table_schema.hpp)
 troupe_library(io bytes csv npy vw
   PUBLIC Troupe::base
-  PRIVATE fmt::fmt FastFloat::fast_float ZLIB::ZLIB PkgConfig::zstd)
+  PRIVATE fmt::fmt FastFloat::fast_float Iconv::Iconv ZLIB::ZLIB PkgConfig::zstd)
 troupe_include(troupe_io formats USES base)
