@@ -5,12 +5,16 @@
 #include <random>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <troupe/sort.hpp>
 
 #include "actors/job/plan/plan.hpp"
+#include "apps/troupe/network_probe.hpp"
 #include "base/system/core_budget.hpp"
+#include "cluster/launch/launch_variables.hpp"
+#include "cluster/launch/mpi_session.hpp"
 
 namespace troupe::apps {
 
@@ -21,10 +25,11 @@ struct findings {
   unsigned threads = 0;
   std::string gpu;      // Empty without one.
   std::string verdict;  // Of the GPU's test, or why there is no GPU.
+  folder_view folder;
 
   [[nodiscard]] bool failed() const { return !gpu.empty() && verdict != "passed"; }
 
-  void serialize(auto& archive) { archive(claim, threads, gpu, verdict); }
+  void serialize(auto& archive) { archive(claim, threads, gpu, verdict, folder); }
 };
 
 /// Gives each of the GPU's methods one request, and compares the order with the CPU's.
@@ -91,10 +96,16 @@ bool is_bound(const base::core_claim& claim) {
   return claim.launcher_cores.size() > claim.cores.size();
 }
 
-std::string as_text(const std::vector<findings>& ranks) {
-  std::string text;
+std::string_view launcher_name() {
+  const std::optional<cluster::launch_facts> launch = cluster::read_launch_variables();
+  return launch ? launch->launcher : "none";
+}
+
+std::string as_text(const std::vector<findings>& ranks, const std::vector<link_speed>& links) {
+  std::string text = fmt::format("MPI:      {}; thread level: {}\nlauncher: {}\n",
+                                 cluster::mpi_name(), cluster::mpi_thread_level(), launcher_name());
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-    const auto& [claim, threads, gpu, verdict] = ranks[rank];
+    const auto& [claim, threads, gpu, verdict, folder] = ranks[rank];
     text += fmt::format("rank {} of {} on {}\n  threads: {}\n  cores:   {}", rank, ranks.size(),
                         claim.host, threads, as_ranges(claim.cores));
     if (is_bound(claim))
@@ -103,17 +114,36 @@ std::string as_text(const std::vector<findings>& ranks) {
       text += fmt::format(", with a cgroup quota of {:g}", claim.quota);
     text += gpu.empty() ? fmt::format("\n  device:  cpu; no GPU: {}\n", verdict)
                         : fmt::format("\n  device:  {}; self-test: {}\n", gpu, verdict);
+    text += fmt::format("  folder:  {}, on {}; shared with rank 0: {}\n", folder.path,
+                        folder.file_system, folder.shared);
+  }
+  for (const link_speed& each : links) {
+    text += fmt::format(
+        "from rank 0 to rank {} on {}: a round trip takes {:.1f} us, and bulk data {:.0f} MB/s\n",
+        each.rank, ranks[each.rank].claim.host, each.round_trip * 1e6, each.bytes_per_second / 1e6);
   }
   return text;
 }
 
-std::string as_object(const std::vector<findings>& ranks) {
-  nlohmann::ordered_json all{{"ranks", ranks.size()}};
+std::string as_object(const std::vector<findings>& ranks, const std::vector<link_speed>& links) {
+  nlohmann::ordered_json all{{"ranks", ranks.size()},
+                             {"mpi", cluster::mpi_name()},
+                             {"thread_level", cluster::mpi_thread_level()},
+                             {"launcher", launcher_name()},
+                             {"links", nlohmann::ordered_json::array()}};
+  for (const link_speed& each : links) {
+    all["links"].push_back({{"rank", each.rank},
+                            {"round_trip_seconds", each.round_trip},
+                            {"bytes_per_second", each.bytes_per_second}});
+  }
   for (const findings& each : ranks) {
     nlohmann::ordered_json rank{{"host", each.claim.host},
                                 {"threads", each.threads},
                                 {"cores", each.claim.cores},
                                 {"bound", is_bound(each.claim)},
+                                {"folder", each.folder.path},
+                                {"file_system", each.folder.file_system},
+                                {"folder_is_shared", each.folder.shared},
                                 {"device", each.gpu.empty() ? "cpu" : "cuda"}};
     if (!each.gpu.empty())
       rank["gpu"] = each.gpu;
@@ -128,13 +158,15 @@ std::string as_object(const std::vector<findings>& ranks) {
 std::pair<std::string, std::optional<failure>> examine_ranks(runtime& host, bool as_json) {
   findings mine;
   host.agree([&] { mine = examine_this_rank(host); });
+  mine.folder = view_working_folder(host);
+  const std::vector<link_speed> links = measure_links(host);
   const std::vector<findings> ranks = host.all_gather(mine);
   std::optional<failure> fault;
   if (const auto bad = std::ranges::find_if(ranks, &findings::failed); bad != ranks.end()) {
     fault = {exit_status::failed, fmt::format("the GPU of rank {} failed its self-test: {}",
                                               bad - ranks.begin(), bad->verdict)};
   }
-  return {as_json ? as_object(ranks) : as_text(ranks), fault};
+  return {as_json ? as_object(ranks, links) : as_text(ranks, links), fault};
 }
 
 }  // namespace troupe::apps

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <exception>
 #include <optional>
+#include <thread>
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -18,6 +19,7 @@
 #include "base/core/messages.hpp"
 #include "base/core/resources.hpp"
 #include "base/files/file.hpp"
+#include "cluster/launch/launch_variables.hpp"
 #include "cluster/launch/launcher.hpp"
 
 namespace troupe::apps {
@@ -28,11 +30,8 @@ using enum request::action;
 
 /// Whether this is rank 0, going by the launcher's variables. For when there is no runtime to ask.
 bool launched_first() {
-  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
-    if (const char* rank = std::getenv(name))
-      return std::string_view{rank} == "0";
-  }
-  return true;
+  const std::optional<cluster::launch_facts> launch = cluster::read_launch_variables();
+  return !launch || launch->rank == 0;
 }
 
 std::atomic<bool> signalled{false};
@@ -71,8 +70,6 @@ void exit_on_shortage() {
 
 /// What a request prints if it runs nothing.
 std::string inspect(const runtime& host, const request& wanted) {
-  if (wanted.what == show_text)
-    return wanted.text;
   // A job for a cluster can be checked on one rank, so only several ranks are held against it.
   const auto plan =
       jobs::make_plan(wanted.work, host.size() > 1 ? host.node_of_rank() : std::vector<int>{});
@@ -141,6 +138,11 @@ int run_program(int count, const char* const* arguments) {
   try {
     register_built_in_kinds();
     wanted = read_command_line(count, arguments);
+    if (wanted.what == show_text) {
+      if (launched_first())
+        base::write_fully(STDOUT_FILENO, std::as_bytes(std::span{wanted.text}), "standard output");
+      return static_cast<int>(exit_status::done);
+    }
     stop_on_signals(wanted.work.options);
   } catch (...) {
     mistake = failure::current();
@@ -153,6 +155,8 @@ int run_program(int count, const char* const* arguments) {
   } catch (...) {
     // mpirun ends all ranks when one fails. The runtime's destructor is collective, so it keeps the
     // others until rank 0 has printed.
+    if (!host && !launched_first())
+      std::this_thread::sleep_for(std::chrono::seconds{1});
     if (!host)
       return finish(mistake.value_or(failure::current()), launched_first());
     status = finish(failure::current(), host->rank() == 0);

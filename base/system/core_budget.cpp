@@ -61,7 +61,9 @@ core_claim core_claim::of_this_process() {
   gethostname(name.data(), name.size() - 1);
   claim.host = name.data();
   claim.cores = affinity_of(0);
-  if (std::getenv("OMPI_MCA_orte_bound_at_launch") != nullptr)
+  // The second is for Open MPI 5, which does not say whether it has bound the rank.
+  if (std::getenv("OMPI_MCA_orte_bound_at_launch") != nullptr ||
+      std::getenv("PRTE_LAUNCHED") != nullptr)
     claim.launcher_cores = affinity_of(getppid());
   read_cgroup_quota(claim, try_read_text("/proc/self/cgroup").value_or(""), "/sys/fs/cgroup");
   return claim;

@@ -9,6 +9,7 @@
 #include "base/core/messages.hpp"
 #include "base/files/envelope.hpp"
 #include "base/files/file.hpp"
+#include "base/files/shared_part.hpp"
 #include "cluster/caf/codecs.hpp"
 #include "cluster/protocol/local_rank.hpp"
 
@@ -113,6 +114,7 @@ class saver {
     }
     wire::writer start;
     wire::write(start, header);
+    base::file_scraps scraps;
     step([&] {
       if (is_first)
         write_header(start.bytes());
@@ -120,12 +122,15 @@ class saver {
         file_ = atomic_file::join(path_, shared);
       if (!file_)
         base::refuse({path_}, "the ranks do not all see its folder");
-      write_segment(header_offset + start.bytes().size() + offset);
+      scraps = write_segment(header_offset + start.bytes().size() + offset);
       file_->sync();
     });
+    scraps = here_.all_reduce(scraps, [](auto& into, auto& other) { into.merge(other); });
     step([&] {
-      if (is_first)
-        file_->commit();
+      if (!is_first)
+        return;
+      base::write_scraps(*file_, scraps);
+      file_->commit();
     });
   }
 
@@ -176,12 +181,10 @@ class saver {
     file_.value().write_at(0, out.bytes());
   }
 
-  void write_segment(std::uint64_t offset) {
+  base::file_scraps write_segment(std::uint64_t offset) {
+    base::shared_part part{file_.value(), offset, whole_.host.rank() == 0};
     wire::writer block;
-    const auto flush = [&] {
-      file_.value().write_at(offset, block.bytes());
-      offset += block.take().body.size();
-    };
+    const auto flush = [&] { part.append(block.take().body); };
     block.write(table_.data(), table_.size() * sizeof(record));
     for (std::size_t at = 0; at < table_.size(); ++at) {
       const buffer bytes = flatten(*elements_[at]);
@@ -192,6 +195,7 @@ class saver {
         flush();
     }
     flush();
+    return std::move(part).finish();
   }
 
   array& whole_;

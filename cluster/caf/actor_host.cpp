@@ -4,6 +4,7 @@
 #include <caf/scoped_execution_unit.hpp>
 #include <caf/send.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace troupe::cluster {
 

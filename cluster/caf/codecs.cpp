@@ -12,6 +12,7 @@
 #include <cereal/types/set.hpp>
 #include <cxxabi.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <troupe/message.hpp>
 

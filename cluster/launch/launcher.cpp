@@ -30,10 +30,12 @@ pid_t find_mpirun() {
     if (close == std::string::npos)
       return 0;
     const std::string name = status.substr(open + 1, close - open - 1);
-    if (name.starts_with("mpirun") || name.starts_with("mpiexec") || name == "orterun")
+    if (name.starts_with("mpirun") || name.starts_with("mpiexec") || name == "orterun" ||
+        name == "prterun")
       return process;
     char state = 0;
-    if (name == "orted" || !(std::istringstream{status.substr(close + 1)} >> state >> process))
+    if (name == "orted" || name == "prted" ||
+        !(std::istringstream{status.substr(close + 1)} >> state >> process))
       return 0;
   }
   return 0;
@@ -48,12 +50,16 @@ void ensure_mpirun_exits() {
   // Unlike the number, the open folder cannot come to mean another process.
   const base::descriptor folder{
       open(fmt::format("/proc/{}", mpirun).c_str(), O_DIRECTORY | O_CLOEXEC)};
-  if (!folder || fork() != 0)
+  const pid_t watcher = folder ? fork() : -1;
+  if (watcher < 0)
     return;
-  // mpirun kills a rank's process group, and waits for its pipes to close.
-  setsid();
+  // mpirun kills a rank's process group, and waits for its pipes to close. Both sides move the
+  // watcher out of that group, since on a busy host it may not run before the rank aborts.
+  setpgid(watcher, 0);
+  if (watcher > 0)
+    return;
   dup2(folder.get(), STDIN_FILENO);
-  closefrom(STDIN_FILENO + 1);
+  base::close_from(STDIN_FILENO + 1);
   for (int pauses = 0; faccessat(STDIN_FILENO, "stat", F_OK, 0) == 0; ++pauses) {
     if (pauses == most_pauses) {
       kill(mpirun, SIGKILL);  // At this stage, SIGTERM makes Open MPI 4.1 crash.

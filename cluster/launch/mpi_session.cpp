@@ -1,10 +1,16 @@
 #include "cluster/launch/mpi_session.hpp"
 
+#include <array>
 #include <cstdlib>
+#include <cstring>
+#include <sstream>
 #include <string_view>
 #include <utility>
 
 #include <troupe/error.hpp>
+
+#include "base/core/messages.hpp"
+#include "cluster/launch/launch_variables.hpp"
 
 namespace troupe::cluster {
 
@@ -14,8 +20,10 @@ namespace {
 /// through its hooks on freeing memory, and Open MPI guards those at every thread level.
 #ifdef OPEN_MPI
 constexpr bool tolerates_other_threads = true;
+constexpr const char* slurm_interface = "pmix";
 #else
 constexpr bool tolerates_other_threads = false;
+constexpr const char* slurm_interface = "pmi2";
 #endif
 
 bool holds(int (*query)(int*)) {
@@ -24,20 +32,54 @@ bool holds(int (*query)(int*)) {
   return answer != 0;
 }
 
+/// Under another MPI's launcher, each task becomes a world of its own, and would run the whole job.
+void require_matching_launcher() {
+  const std::optional<launch_facts> launch = read_launch_variables();
+  int ranks = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  if (!launch || launch->least_tasks == 1 || ranks > 1)
+    return;
+  base::refuse(
+      {},
+      "{} has started several tasks ({}), but MPI sees only one, so each would run the "
+      "whole job. Troupe was built for {}: launch it with that MPI's mpiexec, or with srun "
+      "--mpi={}. To run it alone in each task, set TROUPE_ALONE=1",
+      launch->launcher, launch->evidence, mpi_name(), slurm_interface);
+}
+
 }  // namespace
 
 bool mpi_is_wanted() {
-  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"})
-    if (std::getenv(variable) != nullptr)
-      return true;
   // Under an srun without PMI, MPI's complaint is better than every task running the job alone.
-  const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");
-  return (tasks != nullptr && std::string_view{tasks} != "1") || holds(MPI_Initialized);
+  return read_launch_variables() || holds(MPI_Initialized);
+}
+
+std::string mpi_name() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  std::istringstream words{std::string{text.data(), std::strcspn(text.data(), ",\n")}};
+  std::string name;
+  for (std::string word; words >> word;)
+    name += (name.empty() ? "" : " ") + word;
+  return name;
+}
+
+std::string_view mpi_thread_level() {
+  if (!holds(MPI_Initialized))
+    return "not started";
+  int level = MPI_THREAD_SINGLE;
+  MPI_Query_thread(&level);
+  return level == MPI_THREAD_MULTIPLE     ? "multiple"
+         : level == MPI_THREAD_SERIALIZED ? "serialized"
+         : level == MPI_THREAD_FUNNELED   ? "funneled"
+                                          : "single";
 }
 
 progress_mode prepare_mpi(progress_mode wanted) {
   if (holds(MPI_Finalized))
     throw error{"a runtime cannot start after MPI_Finalize"};
+  static bool started_here = false;
   int level = MPI_THREAD_SINGLE;
   if (!holds(MPI_Initialized)) {
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &level);
@@ -45,7 +87,10 @@ progress_mode prepare_mpi(progress_mode wanted) {
       if (!holds(MPI_Finalized))
         MPI_Finalize();
     });
+    started_here = true;
   }
+  if (started_here)
+    require_matching_launcher();
   MPI_Query_thread(&level);
   if (level == MPI_THREAD_SINGLE && !tolerates_other_threads)
     throw error{

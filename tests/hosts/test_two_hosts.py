@@ -1,12 +1,15 @@
 """Jobs across two hosts: network namespaces with their own names, joined by a virtual cable."""
 
+import mmap
 import shutil
 import signal
 import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
+from conftest import lines
 from namespaces import FAR, NEAR, SUBNET, running_farm, two_hosts
 
 CONFIGS = sorted((Path(__file__).resolve().parents[2] / "configs").glob("*.toml"))
@@ -36,7 +39,37 @@ def hosts(mpirun, tmp_path_factory):
 def test_the_ranks_are_on_different_hosts(hosts, execute, troupe_binary):
     report = execute(*hosts.launcher, troupe_binary, "doctor").stdout
     assert "near" in report
-    assert "far" in report
+    assert "from rank 0 to rank 1 on far: a round trip takes" in report
+
+
+def test_the_doctor_notices_a_folder_that_is_not_shared(hosts, execute, troupe_binary, tmp_path):
+    (tmp_path / "far").mkdir()
+    own_folder = '[ "$(hostname)" = near ] || cd far; exec "$@"'
+    for words, shared in (([], "yes"), (["sh", "-c", own_folder, "sh"], "no")):
+        found = execute(*hosts.launcher, *words, troupe_binary, "doctor", "--json").json
+        assert [rank["folder_is_shared"] for rank in found["by_rank"]] == ["yes", shared]
+    assert [each.name for each in tmp_path.iterdir()] == ["far"]
+
+
+@pytest.mark.parametrize("name", ["keys.npy", "table.csv"])
+def test_no_page_of_an_output_is_written_by_both(hosts, execute, troupe_binary, tmp_path, name):
+    keys = np.random.default_rng(1).integers(10**9, size=1_500_001).astype(np.int32)
+    np.save(tmp_path / "keys.npy", keys)
+    (tmp_path / "table.csv").write_text("key\n" + "".join(f"{each}\n" for each in keys.tolist()))
+    recorder = f"LD_PRELOAD={troupe_binary.parents[1]}/lib/libwrite_recorder.so"
+    output = tmp_path / f"sorted-{name}"
+    execute(*hosts.launcher, "env", recorder, troupe_binary, "sort", name, "-o", output)
+    found = np.load(output) if name == "keys.npy" else np.array(lines(output)[1:], dtype=np.int32)
+    assert np.array_equal(found, np.sort(keys))
+    pages = {"near": set(), "far": set()}
+    for host, *numbers in map(str.split, lines(tmp_path / "writes")):
+        inode, offset, size = map(int, numbers)
+        if inode == output.stat().st_ino:
+            first, last = offset // mmap.PAGESIZE, (offset + size - 1) // mmap.PAGESIZE
+            pages[host].update(range(first, last + 1))
+    assert min(map(len, pages.values())) > 100
+    assert pages["near"] | pages["far"] == set(range(-(-output.stat().st_size // mmap.PAGESIZE)))
+    assert not pages["near"] & pages["far"]
 
 
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda config: config.stem)

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <troupe/atomic_file.hpp>
@@ -31,20 +32,30 @@ std::set<std::string> parts_of(const manifest& checkpoint) {
 }  // namespace
 
 checkpoint_folder::checkpoint_folder(std::string path)
-    : path_{std::move(path)}, manifest_path_{path_ + "/manifest"} {
+    : path_{std::move(path)},
+      manifest_path_{path_ + "/manifest"},
+      lock_path_{path_ + "/.troupe-lock"} {
   std::error_code problem;
   fs::create_directories(path_, problem);
   if (problem)
     throw input_error{{path_}, "cannot make the checkpoint folder: " + problem.message()};
-  lock_ = base::descriptor{open(path_.c_str(), O_DIRECTORY | O_CLOEXEC)};
-  if (!lock_ || access(path_.c_str(), W_OK) != 0)
+  // NFS passes a lock on to its server only if it is on a regular file that is open for writing.
+  lock_ = base::descriptor{open(lock_path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)};
+  if (!lock_)
     throw input_error{base::describe_errno(path_, "write")};
   // Some shared file systems have no locks, and are taken on trust.
-  if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+  const bool is_held = flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  // A job that is just ending may have removed the file since it was opened here.
+  struct stat opened{};
+  struct stat named{};
+  if (is_held || fstat(lock_.get(), &opened) != 0 || stat(lock_path_.c_str(), &named) != 0 ||
+      opened.st_ino != named.st_ino)
     throw input_error{{path_}, "another job is using this checkpoint folder"};
 }
 
 checkpoint_folder::~checkpoint_folder() {
+  unlink(lock_path_.c_str());
+  lock_ = base::descriptor{};
   rmdir(path_.c_str());
 }
 

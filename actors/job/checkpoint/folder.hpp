@@ -43,6 +43,7 @@ class checkpoint_folder {
 
   std::string path_;
   std::string manifest_path_;
+  std::string lock_path_;
   base::descriptor lock_;
 };
 

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "actors/job/report/charts.hpp"
 #include "actors/job/report/text.hpp"

@@ -2,6 +2,7 @@
 
 #include <caf/send.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "actors/job/run/collectives.hpp"
 #include "actors/job/run/protocol.hpp"

@@ -2,6 +2,7 @@
 
 #include <caf/send.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "actors/job/spec/parameters.hpp"
 #include "base/core/messages.hpp"

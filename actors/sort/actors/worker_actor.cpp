@@ -225,11 +225,22 @@ class worker_actor : public job_actor {
     report("items", plan_.items);
     report("largest_share", plan_.largest_share);
     if (plan_.direct)
-      step([this] { part_->write(plan_); }, [this] { conclude(); });
+      write_directly();
     else if (instance() == 0)
       step([this] { part_->append_own(); }, [this] { await_pieces(1); });
     else
       send_piece(part::first_piece());
+  }
+
+  void write_directly() {
+    offload(
+        serial_, [this] { return part_->write(plan_); },
+        [this](payloads own) {
+          group_.reduce(0, std::move(own), concatenate, [this](std::optional<payloads> given) {
+            step([this, all = std::move(given).value_or(payloads{})] { part_->write_scraps(all); },
+                 [this] { conclude(); });
+          });
+        });
   }
 
   void send_next_piece() {

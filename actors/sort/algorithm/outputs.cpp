@@ -53,21 +53,33 @@ bool outputs::join(const per_output<std::string>& shared) {
   return reach(values_, shared.values) && reach(indices_, shared.indices);
 }
 
-void outputs::write_part(dataset& data, per_output<std::uint64_t> offsets,
-                         const std::atomic<bool>& cancelled) {
-  const auto write = [](target& to, std::uint64_t& offset, const buffer& bytes) {
-    if (to.file != nullptr)
-      to.file->write_at(offset, bytes);
-    offset += bytes.size();
+per_output<base::file_scraps> outputs::write_part(dataset& data, per_output<std::uint64_t> offsets,
+                                                  const std::atomic<bool>& cancelled) {
+  const auto part_of = [](target& to, std::uint64_t offset) {
+    return to.file != nullptr ? std::optional{base::shared_part{*to.file, offset, !to.joined}}
+                              : std::nullopt;
   };
+  std::optional<base::shared_part> values = part_of(values_, offsets.values);
+  std::optional<base::shared_part> indices = part_of(indices_, offsets.indices);
   while (const auto piece = cancelled ? std::nullopt : next_piece(data)) {
-    write(values_, offsets.values, piece->values);
-    write(indices_, offsets.indices, piece->indices);
+    if (values)
+      values->append(piece->values);
+    if (indices)
+      indices->append(piece->indices);
   }
   for (target* each : {&values_, &indices_}) {
     if (each->joined)
       each->joined->sync();
   }
+  return {values ? std::move(*values).finish() : base::file_scraps{},
+          indices ? std::move(*indices).finish() : base::file_scraps{}};
+}
+
+void outputs::write_scraps(const per_output<base::file_scraps>& scraps) const {
+  if (values_.file != nullptr)
+    base::write_scraps(*values_.file, scraps.values);
+  if (indices_.file != nullptr)
+    base::write_scraps(*indices_.file, scraps.indices);
 }
 
 void outputs::append(const per_output<buffer>& piece) {

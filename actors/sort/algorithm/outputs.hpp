@@ -9,6 +9,7 @@
 #include <troupe/atomic_file.hpp>
 
 #include "actors/sort/algorithm/dataset.hpp"
+#include "base/files/shared_part.hpp"
 
 namespace troupe::sort {
 
@@ -33,9 +34,13 @@ class outputs {
   /// Returns whether this part can write all outputs by itself.
   bool join(const per_output<std::string>& shared);
 
-  /// Writes the dataset's output from these offsets on, and puts it on the disk.
-  void write_part(dataset& data, per_output<std::uint64_t> offsets,
-                  const std::atomic<bool>& cancelled);
+  /// Writes the dataset's output from these offsets on, and puts it on the disk. Returns what it
+  /// leaves to the first part.
+  per_output<base::file_scraps> write_part(dataset& data, per_output<std::uint64_t> offsets,
+                                           const std::atomic<bool>& cancelled);
+
+  /// For the first part.
+  void write_scraps(const per_output<base::file_scraps>& scraps) const;
 
   /// For the first part: adds a piece to the end.
   void append(const per_output<buffer>& piece);

@@ -194,9 +194,15 @@ part::output_plan part::plan_output(const payloads& joined) const {
   return plan;
 }
 
-void part::write(const output_plan& plan) {
-  if (outputs_.any())
-    outputs_.write_part(*data_, plan.offsets, work_.cancelled);
+payloads part::write(const output_plan& plan) {
+  if (!outputs_.any())
+    return {};
+  return {as_parcel(outputs_.write_part(*data_, plan.offsets, work_.cancelled))};
+}
+
+void part::write_scraps(const payloads& all) {
+  for (const payload& each : all)
+    outputs_.write_scraps(from_parcel<per_output<base::file_scraps>>(each));
 }
 
 void part::append_own() {

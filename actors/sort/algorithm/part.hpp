@@ -86,7 +86,10 @@ class part {
   payloads share_outputs();  ///< Only the first part has anything to tell.
   payload join_outputs(const payloads& shared);
   [[nodiscard]] output_plan plan_output(const payloads& joined) const;
-  void write(const output_plan& plan);
+
+  /// Gives the scraps that the first part must write.
+  payloads write(const output_plan& plan);
+  void write_scraps(const payloads& all);
 
   /// Without a direct plan, the first part appends its own output, and then the pieces of each
   /// other part in turn. The first piece of those is empty, and the last has no blocks.

@@ -14,7 +14,6 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -49,7 +48,8 @@ struct envelope {
 
 /// With these, an MPI program that a command starts would try to join the farm's own job.
 bool is_launcher_variable(std::string_view entry) {
-  constexpr std::array prefixes{"OMPI_", "PMIX_", "PMI_", "ORTE_", "SLURM_STEP"};
+  constexpr std::array prefixes{"OMPI_", "PMIX_",     "PMI_",      "ORTE_", "PRTE_",
+                                "HYDI_", "MPI_LOCAL", "MV2_COMM_", "PALS_", "SLURM_STEP"};
   return std::ranges::any_of(prefixes, [&](const char* each) { return entry.starts_with(each); });
 }
 
@@ -103,10 +103,7 @@ class service {
       std::signal(number, SIG_DFL);
     dup2(socket, rank);
     fcntl(rank, F_SETFD, FD_CLOEXEC);
-    if (syscall(SYS_close_range, rank + 1, ~0U, 0) != 0) {
-      for (long each = std::min(sysconf(_SC_OPEN_MAX), 1L << 20); each > rank; --each)
-        close(static_cast<int>(each));
-    }
+    base::close_from(rank + 1);
     for (int standard = 0; standard < rank; ++standard) {
       close(standard);
       open("/dev/null", O_RDWR);

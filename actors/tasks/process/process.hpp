@@ -22,7 +22,7 @@ struct process_order {
   double timeout = 0;
   std::function<bool()> cancelled;
   std::function<void(output_piece)> overflow;  ///< Takes each full piece. It may block.
-  bool eager = false;                          ///< Standard output goes to `overflow` as soon as it is read.
+  bool eager = false;  ///< Standard output goes to `overflow` as soon as it is read.
 };
 
 struct process_result {

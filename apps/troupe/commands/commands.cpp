@@ -286,7 +286,7 @@ command kinds_command() {
 
 command doctor_command() {
   return {"doctor",
-          "Show the ranks, their cores and their GPUs, and test the GPUs",
+          "Show the MPI and each rank's cores, GPU and folder, and test the GPUs and the network",
           {{{"--json"}, bare, "", "Print the findings as one JSON object"},
            {{"--threads"}, valued, "N", "Threads on each rank, as for a job"}},
           [](const arguments& given) {

@@ -36,6 +36,7 @@ class atomic_file {
   static std::optional<atomic_file> join(std::string path, const std::string& shared);
 
   /// Writes a part of a file that is no device or pipe, and starts it on its way to the disk.
+  /// On a network file system, two hosts must not write into the same page.
   void write_at(std::uint64_t offset, std::span<const std::byte> bytes);
 
   /// Reads back what has been written, and returns the count. A device or a pipe gives nothing.

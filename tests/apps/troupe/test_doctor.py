@@ -17,6 +17,18 @@ def test_it_shows_each_rank_once(troupe):
     assert "rank 1 of 2" in result.stdout
 
 
+def test_it_shows_the_mpi_the_folder_and_the_network(troupe, tmp_path):
+    found = troupe("doctor", "--json", ranks=3).json
+    assert "MPI" in found["mpi"]
+    assert (found["thread_level"], found["launcher"]) == ("multiple", "Open MPI's mpirun")
+    assert {rank["folder"] for rank in found["by_rank"]} == {str(tmp_path.resolve())}
+    assert found["by_rank"][0]["file_system"] != "unknown"
+    [link] = found["links"]
+    assert link["rank"] == 1
+    assert min(link["round_trip_seconds"], link["bytes_per_second"]) > 0
+    assert troupe("doctor", "--json").json["links"] == []
+
+
 def test_it_shows_the_affinity_mask(execute, troupe_binary):
     core = max(os.sched_getaffinity(0))
     found = execute("taskset", "-c", core, troupe_binary, "doctor", "--json").json
