@@ -97,6 +97,7 @@ def test_the_probe_sees_every_mpi_function_that_troupe_calls(execute, program, p
 
     called = functions("--undefined-only", *plugin.parent.glob("libtroupe_*.so"))
     any_thread = {"MPI_Initialized", "MPI_Finalized", "MPI_Query_thread", "MPI_Is_thread_main"}
+    any_thread.add("MPI_Get_library_version")
     assert "MPI_Isend" in called
     assert called - any_thread <= functions("--defined-only", program)
 

@@ -117,6 +117,7 @@ void checkpointer::discard() {
   run_.host.agree([this] {
     if (folder_)
       folder_->clear();
+    folder_.reset();
   });
 }
 

@@ -25,7 +25,7 @@ class checkpointer {
   /// Whether the folder has a checkpoint, of this run or the one that it resumed.
   [[nodiscard]] bool has_checkpoint() const { return serial_ > 0; }
 
-  /// For a job that is complete.
+  /// For a job that is complete. When this returns on any rank, the folder is free again.
   void discard();
 
  private:
