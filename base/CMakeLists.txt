@@ -1,9 +1,10 @@
 troupe_module(base EXCEPT formats INTERNAL
   core/resources.hpp core/messages.hpp files/envelope.hpp files/file.hpp files/record_file.hpp
-  files/shared_part.hpp system/cgroups.hpp system/core_budget.hpp system/pages.hpp system/waiting.hpp trace/trace.hpp)
+  files/shared_part.hpp system/cgroups.hpp system/core_budget.hpp system/helpers.hpp
+  system/pages.hpp system/waiting.hpp trace/trace.hpp)
 troupe_library(base core files pool system trace
   PUBLIC Threads::Threads
-  PRIVATE fmt::fmt PkgConfig::xxhash)
+  PRIVATE fmt::fmt PkgConfig::xxhash ${CMAKE_DL_LIBS})
 troupe_include(troupe_base base)
 target_sources(troupe_base PUBLIC FILE_SET HEADERS FILES
   include/troupe/detail/stealing_deque.hpp include/troupe/detail/worker.hpp)

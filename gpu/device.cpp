@@ -6,6 +6,7 @@
 #include <troupe/error.hpp>
 
 #include "base/core/messages.hpp"
+#include "base/system/helpers.hpp"
 #include "gpu/backends.hpp"
 
 namespace troupe {
@@ -22,12 +23,9 @@ template <class Function>
 Function* entry_point(const char* name, const char* symbol) {
   void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
   // Sanitizers and profilers wrap dlopen, which then ignores this library's search path.
-  static const char marker = 0;
-  if (Dl_info own{}; library == nullptr && dladdr(&marker, &own) != 0) {
-    const auto beside = std::filesystem::path{own.dli_fname}.replace_filename(name);
-    if (std::error_code ignored; exists(beside, ignored))
-      library = dlopen(beside.c_str(), RTLD_NOW | RTLD_LOCAL);
-  }
+  const auto beside = base::library_folder() / name;
+  if (std::error_code ignored; library == nullptr && exists(beside, ignored))
+    library = dlopen(beside.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = library != nullptr ? dlsym(library, symbol) : nullptr;
   if (entry == nullptr)
     base::fail("{} was not built, or cannot be loaded: {}", name, dlerror());

@@ -1,9 +1,6 @@
 # shellcheck shell=bash
 # The route without root: everything comes from conda-forge, into the build folder.
 
-wordnet_address=https://deb.debian.org/debian/pool/main/w/wordnet/wordnet-base_3.0-37_all.deb
-wordnet_checksum=61060d960f9ada8fa120872312eccd3ecebfbab8c4579e4f5a74e1cf67620752
-
 # enter_conda MPI FOLDER: makes the environment unless it is up to date, and puts it to use.
 enter_conda() {
   local environment=$PWD/$2/env tool wanted
@@ -29,17 +26,36 @@ enter_conda() {
   )
 }
 
-# Prints the folder of WordNet's files. Without Debian's package installed, it unpacks a copy.
-wordnet_folder() {
-  local package=$PWD/build/wordnet/package.deb
-  if [[ -d /usr/share/wordnet ]]; then
-    echo /usr/share/wordnet
-    return
+# unpack_from_debian NAME PATH CHECKSUM: prints the folder with the files of one of Debian's
+# packages. This is for data and headers that conda-forge lacks.
+unpack_from_debian() {
+  local folder=$PWD/build/debian/$1 address=https://deb.debian.org/debian/pool/main/$2
+  if [[ ! -f $folder/done ]]; then
+    mkdir -p "$folder"
+    python3 -c 'import sys, urllib.request as u; u.urlretrieve(*sys.argv[1:])' \
+      "$address" "$folder/package.deb" || die "Cannot download $address"
+    sha256sum --check --status <<<"$3  $folder/package.deb" || die "$folder/package.deb is damaged"
+    (cd "$folder" && cmake -E tar xf package.deb && cmake -E tar xf data.tar.*) || exit
+    touch "$folder/done"
   fi
-  mkdir -p build/wordnet
-  python3 -c 'import sys, urllib.request as u; u.urlretrieve(*sys.argv[1:])' \
-    "$wordnet_address" "$package" || die "Cannot download the demo's data from $wordnet_address"
-  sha256sum --check --status <<<"$wordnet_checksum  $package" || die "$package is damaged"
-  (cd build/wordnet && cmake -E tar xf "$package" && cmake -E tar xf data.tar.*)
-  echo build/wordnet/usr/share/wordnet
+  echo "$folder/usr"
+}
+
+# Prints the folder of WordNet's files.
+wordnet_folder() {
+  local usr=/usr
+  [[ -d /usr/share/wordnet ]] ||
+    usr=$(unpack_from_debian wordnet w/wordnet/wordnet-base_3.0-37_all.deb \
+      61060d960f9ada8fa120872312eccd3ecebfbab8c4579e4f5a74e1cf67620752) || exit
+  echo "$usr/share/wordnet"
+}
+
+# What the tests need besides the environment.
+need_conda_test_files() {
+  local usr
+  usr=$(unpack_from_debian random123 libr/librandom123/librandom123-dev_1.14.0+dfsg-4_all.deb \
+    47439c9220098f49684be81f700e328f080e0a7028f6bd704ca47e108dff5b19)
+  route_options+=("-DRANDOM123_INCLUDE_DIR=$usr/include")
+  TROUPE_WORDNET=$(wordnet_folder)
+  export TROUPE_WORDNET
 }

@@ -22,3 +22,12 @@ dependencies:
   - xxhash
   - zlib
   - zstd
+  # For the tests.
+  - gmock
+  - groff
+  - gtest
+  - make
+  - muparser
+  - numpy
+  - pytest
+  - rapidcheck

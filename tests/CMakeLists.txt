@@ -27,11 +27,14 @@ function(troupe_test name)
   set(tests ${name})
   foreach(ranks IN LISTS arg_RANKS)
     add_test(NAME ${name}_${ranks}_ranks
-      COMMAND ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe --timeout 280 -n ${ranks}
+      COMMAND ${MPIEXEC_EXECUTABLE} -n ${ranks}
               $<TARGET_FILE:${name}> --gtest_brief=1 --gtest_filter=-*_in_process.*)
     list(APPEND tests ${name}_${ranks}_ranks)
   endforeach()
   set(environment
+    MPIEXEC_TIMEOUT=280
+    OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+    PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
     "RC_PARAMS=seed=7"
     "UBSAN_OPTIONS=halt_on_error=1:suppressions=${PROJECT_SOURCE_DIR}/tests/ubsan.supp"
     "LSAN_OPTIONS=print_suppressions=0:suppressions=${PROJECT_SOURCE_DIR}/tests/lsan.supp")

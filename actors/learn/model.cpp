@@ -18,7 +18,7 @@ namespace troupe {
 
 namespace {
 
-const parameter& parameter_for(const std::string& flag, const std::vector<parameter>& known) {
+const parameter& parameter_for(std::string_view flag, const std::vector<parameter>& known) {
   std::vector<std::string> spellings;
   for (const parameter& each : known) {
     spellings.push_back("--" + each.name);

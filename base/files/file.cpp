@@ -13,7 +13,6 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <troupe/error.hpp>
@@ -36,16 +35,6 @@ bool may_retry(int file, short event) {
 descriptor::~descriptor() {
   if (number_ >= 0)
     close(number_);
-}
-
-void close_from(int first) {
-  // RHEL 8 has neither closefrom nor, in its headers, this system call.
-#ifdef SYS_close_range
-  if (syscall(SYS_close_range, first, ~0U, 0) == 0)
-    return;
-#endif
-  for (long each = std::min(sysconf(_SC_OPEN_MAX), 1L << 20); each >= first; --each)
-    close(static_cast<int>(each));
 }
 
 std::string describe_errno(std::string_view path, std::string_view action) {

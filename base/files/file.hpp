@@ -30,9 +30,6 @@ class descriptor {
   int number_ = -1;
 };
 
-/// Closes every descriptor from this one up. It is safe in the child of a fork.
-void close_from(int first);
-
 /// `PATH: cannot ACTION: ` and the text of `errno`.
 std::string describe_errno(std::string_view path, std::string_view action);
 

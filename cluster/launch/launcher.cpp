@@ -1,7 +1,7 @@
 #include "cluster/launch/launcher.hpp"
 
-#include <csignal>
 #include <sstream>
+#include <system_error>
 #include <thread>
 
 #include <fcntl.h>
@@ -12,13 +12,21 @@
 #include <troupe/error.hpp>
 
 #include "base/files/file.hpp"
+#include "base/system/helpers.hpp"
 
 namespace troupe::cluster {
 
 namespace {
 
-constexpr int pause_in_milliseconds = 100;
-constexpr int most_pauses = 60;  // An orderly abort takes mpirun up to 2 s.
+/// Gives mpirun 6 s, where an orderly abort takes up to 2. The passed descriptor is its folder in
+/// /proc, which unlike its number cannot come to mean another process. At this stage, SIGTERM
+/// makes Open MPI 4.1 crash.
+constexpr const char* mpirun_watcher = R"(
+  pauses=0
+  while [ -e /proc/$$/fd/3/stat ]; do
+    [ $((pauses += 1)) -le 60 ] || { kill -KILL "$0"; exit; }
+    sleep 0.1
+  done)";
 
 /// The nearest ancestor that is mpirun, or 0. A rank behind a daemon belongs to none on this host.
 pid_t find_mpirun() {
@@ -47,27 +55,14 @@ void ensure_mpirun_exits() {
   const pid_t mpirun = find_mpirun();
   if (mpirun == 0)
     return;
-  // Unlike the number, the open folder cannot come to mean another process.
   const base::descriptor folder{
       open(fmt::format("/proc/{}", mpirun).c_str(), O_DIRECTORY | O_CLOEXEC)};
-  const pid_t watcher = folder ? fork() : -1;
-  if (watcher < 0)
-    return;
-  // mpirun kills a rank's process group, and waits for its pipes to close. Both sides move the
-  // watcher out of that group, since on a busy host it may not run before the rank aborts.
-  setpgid(watcher, 0);
-  if (watcher > 0)
-    return;
-  dup2(folder.get(), STDIN_FILENO);
-  base::close_from(STDIN_FILENO + 1);
-  for (int pauses = 0; faccessat(STDIN_FILENO, "stat", F_OK, 0) == 0; ++pauses) {
-    if (pauses == most_pauses) {
-      kill(mpirun, SIGKILL);  // At this stage, SIGTERM makes Open MPI 4.1 crash.
-      break;
-    }
-    poll(nullptr, 0, pause_in_milliseconds);
+  try {
+    base::start_helper({"/bin/sh", "-c", mpirun_watcher, std::to_string(mpirun)},
+                       {"PATH=/usr/bin:/bin"}, folder.get());
+  } catch (const std::system_error&) {
+    return;  // The job ends all the same, though mpirun may linger.
   }
-  _exit(0);
 }
 
 void print_fatal_error(const std::string& text) {

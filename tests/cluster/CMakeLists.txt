@@ -5,7 +5,7 @@ troupe_test(cluster_test
 
 # Far more ranks than cores, and a control tree with more than one level.
 add_test(NAME cluster_test_16_ranks
-  COMMAND ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe --timeout 280 -n 16
+  COMMAND ${MPIEXEC_EXECUTABLE} -n 16
           $<TARGET_FILE:cluster_test> --gtest_brief=1 --gtest_filter=*all_to_all*:*quiescence_waits*)
 get_test_property(cluster_test ENVIRONMENT environment)
 set_tests_properties(cluster_test_16_ranks PROPERTIES TIMEOUT 300 ENVIRONMENT "${environment}")

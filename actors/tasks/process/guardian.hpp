@@ -1,27 +1,13 @@
 #pragma once
 
-#include <cstdint>
 #include <string_view>
 
 #include <sys/types.h>
 
+#include "actors/tasks/guardian/protocol.hpp"
 #include "base/files/file.hpp"
 
 namespace troupe::process {
-
-inline constexpr const char* usual_shell = "/bin/sh";
-
-/// What the guardian writes about a command: `started`, perhaps `refused`, and then `ended`.
-struct notice {
-  enum class type : std::int32_t {
-    started,  ///< `number` is its process and process group.
-    refused,  ///< `number` is the `errno` of a failed fork or exec.
-    ended,    ///< `number` is a wait status.
-  };
-
-  type what;
-  std::int32_t number;
-};
 
 /// A small process, in a session of its own, that starts a rank's commands and outlives the rank.
 ///
@@ -30,7 +16,7 @@ struct notice {
 /// Commands get the environment and folder that the rank had when the guardian was made.
 class guardian {
  public:
-  /// Throws `std::system_error`.
+  /// Throws `std::system_error`, or `machine_error` if its program is not installed.
   guardian();
   guardian(const guardian&) = delete;
   guardian& operator=(const guardian&) = delete;
