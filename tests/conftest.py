@@ -16,12 +16,23 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 
-# Lets mpirun start any number of ranks as root, and keeps its own notices out of standard error.
-MPI_ENVIRONMENT = {
+MPIRUN = os.environ.get("TROUPE_MPIRUN", "mpirun")
+# Whose launcher that is. Some tests depend on how it ends a job, or reaches another host.
+IS_MPICH = b"HYDRA" in (_about := subprocess.check_output([MPIRUN, "--version"], timeout=60))
+IS_OPEN_MPI_5 = b"(Open MPI) 5" in _about
+
+# The status of mpirun when a rank was killed.
+KILLED = signal.SIGKILL if IS_MPICH else 128 + signal.SIGKILL
+# In a shell that mpirun has started, the rank.
+RANK = "$PMI_RANK" if IS_MPICH else "$OMPI_COMM_WORLD_RANK"
+
+# Lets Open MPI start any number of ranks as root, and keeps its own notices out of standard error.
+os.environ |= {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "OMPI_MCA_orte_execute_quiet": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     # After a nonzero exit, mpirun otherwise sleeps between the signals that it sends.
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
 }
@@ -77,6 +88,17 @@ def parent_of(pid):
     return int(fields[1]) if fields else None
 
 
+def children_of(*parents):
+    pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
+    return sorted(pid for pid in pids if parent_of(pid) in parents)
+
+
+def ranks_of(launcher):
+    """MPICH has a proxy between its launcher and the ranks."""
+    started = children_of(launcher.pid)
+    return children_of(*started) if IS_MPICH else started
+
+
 def _stop(process):
     """Ends a process group, TERM first so that mpirun takes its ranks along."""
     os.killpg(process.pid, signal.SIGTERM)
@@ -118,7 +140,7 @@ def hiding(root, build, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def mpirun():
-    return os.environ.get("TROUPE_MPIRUN", "mpirun")
+    return MPIRUN
 
 
 @pytest.fixture
@@ -136,7 +158,7 @@ def execute(tmp_path, mpirun):
         with subprocess.Popen(
             words,
             cwd=cwd,
-            env={**os.environ, **MPI_ENVIRONMENT, **(env or {})},
+            env={**os.environ, **(env or {})},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -189,5 +211,7 @@ def test_data():
 def glosses(tmp_path_factory):
     """The demo's training file, derived from WordNet."""
     path = tmp_path_factory.mktemp("data") / "glosses.vw"
-    subprocess.run([ROOT / "scripts/make-glosses", path], check=True, timeout=120)
+    wordnet = os.environ.get("TROUPE_WORDNET", "/usr/share/wordnet")
+    words = [ROOT / "scripts/make-glosses", "--wordnet", wordnet, path]
+    subprocess.run(words, check=True, timeout=120)
     return path

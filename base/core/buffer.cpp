@@ -89,7 +89,8 @@ std::shared_ptr<std::byte> detail::allocate_shared_bytes(std::size_t size) {
   if (size < smallest_recycled) {
     const std::size_t units = size / sizeof(std::max_align_t) + 1;
     auto block = std::make_shared_for_overwrite<std::max_align_t[]>(units);
-    return {block, reinterpret_cast<std::byte*>(block.get())};
+    auto* const bytes = reinterpret_cast<std::byte*>(block.get());
+    return {std::move(block), bytes};
   }
   // Never destroyed, because a buffer in a static object may outlive it.
   static auto* const blocks = new recycler;

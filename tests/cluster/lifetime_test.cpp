@@ -118,7 +118,11 @@ TEST_F(lifetime, a_cycle_lives_until_one_of_its_actors_quits) {
 TEST_F(lifetime, actors_that_each_sent_a_message_give_their_memory_back) {
   const auto in_use = [this] {
     host.quiesce();
+#if __GLIBC_PREREQ(2, 33)
     return static_cast<double>(mallinfo2().uordblks);
+#else
+    return static_cast<double>(mallinfo().uordblks);
+#endif
   };
   std::vector<caf::actor> senders;
   const auto collect = [&](caf::event_based_actor* self) -> caf::behavior {

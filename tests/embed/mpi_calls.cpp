@@ -1,16 +1,17 @@
 #include "tests/embed/mpi_calls.hpp"
 
 #include <mpi.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 troupe::test::mpi_call_counts troupe::test::mpi_calls;
 
 // A program's own definition of an MPI function takes the place of the library's.
-#define COUNT(name, parameters, arguments)                                      \
-  int name parameters {                                                         \
-    auto& counts = troupe::test::mpi_calls;                                     \
-    ++(gettid() == getpid() ? counts.on_main_thread : counts.on_other_threads); \
-    return P##name arguments;                                                   \
+#define COUNT(name, parameters, arguments)                                                 \
+  int name parameters {                                                                    \
+    auto& counts = troupe::test::mpi_calls;                                                \
+    ++(syscall(SYS_gettid) == getpid() ? counts.on_main_thread : counts.on_other_threads); \
+    return P##name arguments;                                                              \
   }
 
 // clang-format off

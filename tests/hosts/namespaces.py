@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
-from conftest import MPI_ENVIRONMENT, alive, wait_until
+from conftest import RANK, alive, wait_until
 
 # ip and tc are not on every user's PATH.
-ENVIRONMENT = {**os.environ, **MPI_ENVIRONMENT, "PATH": os.environ["PATH"] + ":/usr/sbin:/sbin"}
+ENVIRONMENT = {**os.environ, "PATH": os.environ["PATH"] + ":/usr/sbin:/sbin"}
 
 # The addresses exist only inside the two namespaces.
 SUBNET, NEAR, FAR = "192.0.2.0/24", "192.0.2.1", "192.0.2.2"
@@ -77,7 +77,7 @@ def two_hosts():
 class Farm:
     """A farm whose ranks each run one command until the test lets them go."""
 
-    RANK = 'echo $$ > "rank.$OMPI_COMM_WORLD_RANK"; exec "$@"'
+    WRAPPER = f'echo $$ > "rank.{RANK}"; exec "$@"'
     COMMAND = "echo $$ > command.{}; until [ -e go ]; do sleep 0.1; done; echo done\n"
 
     def __init__(self, process, folder, ranks):
@@ -111,7 +111,18 @@ class Farm:
 @contextmanager
 def running_farm(launcher, binary, folder, ranks, stall_timeout):
     (folder / "commands").write_text("".join(map(Farm.COMMAND.format, range(ranks))))
-    words = [*launcher, "-n", str(ranks), "sh", "-c", Farm.RANK, "sh", binary, "farm", "commands"]
+    words = [
+        *launcher,
+        "-n",
+        str(ranks),
+        "sh",
+        "-c",
+        Farm.WRAPPER,
+        "sh",
+        binary,
+        "farm",
+        "commands",
+    ]
     words += ["--quiet", "--threads=1", f"--set=runtime.stall_timeout={stall_timeout}"]
     # Not pipes, since a daemon that outlives mpirun would keep them open.
     with (

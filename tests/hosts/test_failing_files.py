@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import RANK
 from namespaces import namespace
 
 SEARCH = "evolve --expr x[0]^2+x[1]^2 --dim 2 --bounds=-1:1 --evaluations 500"
@@ -137,7 +138,7 @@ def test_a_rank_that_cannot_see_an_input_is_named(execute, troupe_binary, tmp_pa
     for file in files:
         if file.name != missing:
             (tmp_path / "other" / file.name).symlink_to(file)
-    script = '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || cd other; exec "$@" --quiet'
+    script = f'[ "{RANK}" = 0 ] || cd other; exec "$@" --quiet'
     errors = execute(
         "sh", "-c", script, "-", troupe_binary, *words.split(), ranks=2, status=2
     ).stderr

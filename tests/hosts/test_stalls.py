@@ -6,6 +6,7 @@ import socket
 import time
 
 import pytest
+from conftest import RANK
 from namespaces import running_farm
 
 MODES = ["background", "blocking"]
@@ -47,7 +48,7 @@ def test_a_stopped_rank_ends_the_job_and_its_commands(mpirun, troupe_binary, tmp
 
 def test_a_stopped_rank_leaves_the_old_output(execute, troupe_binary, tmp_path):
     (tmp_path / "all.csv").write_text("old")
-    rank = 'export OWN_RANK=$OMPI_COMM_WORLD_RANK RANK_PROCESS=$$; exec "$@"'
+    rank = f'export OWN_RANK={RANK} RANK_PROCESS=$$; exec "$@"'
     command = '[ "$OWN_RANK" = 0 ] || kill -STOP "$RANK_PROCESS"; sleep 0.1; echo {a}'
     words = ["sh", "-c", rank, "sh", troupe_binary]
     words += ["evolve", "--command", command, "--param=a=real:0:1", "--csv=all.csv", "--threads=1"]

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from conftest import lines
+from conftest import IS_MPICH, IS_OPEN_MPI_5, lines
 from namespaces import FAR, NEAR, SUBNET, running_farm, two_hosts
 
 CONFIGS = sorted((Path(__file__).resolve().parents[2] / "configs").glob("*.toml"))
@@ -17,22 +17,41 @@ FLAGS = {"tune": ["--set=search.evaluations=6"]}
 NEEDS = {"rank": "train"}
 
 
+# Stands in for ssh.
+AGENT = f"""#!/bin/sh
+[ "$1" != -x ] || shift
+[ "$1" != {NEAR} ] || {{{{ shift; exec sh -c "$*"; }}}}
+shift
+exec nsenter -t {{far}} -n -u sh -c "$*"
+"""
+
+
+def launcher_flags(agent, folder):
+    if IS_MPICH:
+        over_tcp = ["-genv", "UCX_TLS", "tcp,self", "-genv", "FI_PROVIDER", "tcp"]
+        return ["-launcher", "ssh", "-launcher-exec", agent, "-iface", "cable", *over_tcp]
+    if IS_OPEN_MPI_5:
+        settings = {"plm_ssh_agent": agent, "prte_tmpdir_base": folder, "prte_if_include": SUBNET}
+    else:
+        settings = {
+            "plm_rsh_agent": agent,
+            "orte_tmpdir_base": folder,
+            "oob_tcp_if_include": SUBNET,
+        }
+    flag = "--prtemca" if IS_OPEN_MPI_5 else "--mca"
+    words = [word for name, value in settings.items() for word in (flag, name, value)]
+    return [*words, "--mca", "btl_tcp_if_include", SUBNET]
+
+
 @pytest.fixture
 def hosts(mpirun, tmp_path_factory):
     with two_hosts() as (near, far):
         folder = tmp_path_factory.mktemp("mpi")
         agent = folder / "agent"
-        agent.write_text(f'#!/bin/sh\nshift\nexec nsenter -t {far.pid} -n -u sh -c "$*"\n')
+        agent.write_text(AGENT.format(far=far.pid))
         agent.chmod(0o755)
         launcher = [*near.enter, mpirun, "--host", f"{NEAR}:1,{FAR}:1", "--bind-to", "none"]
-        settings = {
-            "plm_rsh_agent": str(agent),
-            "orte_tmpdir_base": str(folder),
-            "oob_tcp_if_include": SUBNET,
-            "btl_tcp_if_include": SUBNET,
-        }
-        for name, value in settings.items():
-            launcher += ["--mca", name, value]
+        launcher += launcher_flags(agent, folder)
         yield SimpleNamespace(near=near, far=far, launcher=launcher)
 
 

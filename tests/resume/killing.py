@@ -13,7 +13,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from conftest import ROOT, alive, parent_of, wait_until
+from conftest import KILLED, ROOT, alive, ranks_of, wait_until
 from resuming import examples, figures, started
 
 COMMANDS = 40
@@ -27,11 +27,6 @@ JOBS = {
     "farm": ["farm", "../commands.txt"],
 }
 SAVING = ["--checkpoint=saved", "--checkpoint-every=0.02"]
-
-
-def children_of(parent):
-    pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
-    return sorted(pid for pid in pids if parent_of(pid) == parent)
 
 
 class Victim:
@@ -84,13 +79,13 @@ class Victim:
         self.clear()
         with started([*self.words, *SAVING], self.folder, before, {"RUN": "first"}) as launcher:
             wait_until(lambda: origin.exists() or launcher.poll() is not None)
-            ranks = children_of(launcher.pid) if launcher.poll() is None else []
+            ranks = ranks_of(launcher) if launcher.poll() is None else []
             time.sleep(delay)
-            if len(ranks) == before and parent_of(ranks[target]) == launcher.pid:
+            if len(ranks) == before and ranks[target] in ranks_of(launcher):
                 with suppress(ProcessLookupError):
                     os.kill(ranks[target], signal.SIGKILL)
             status = launcher.wait(120)
-        assert status in (0, 128 + signal.SIGKILL), (self.folder / "log").read_text()
+        assert status in (0, KILLED), (self.folder / "log").read_text()
         wait_until(lambda: not any(map(alive, ranks)))
         moment = "mid-run" if (saved / "manifest").exists() else "early"
         if status == 0 or (moment == "early" and (origin != saved or not saved.exists())):

@@ -5,7 +5,7 @@ import random
 import subprocess
 from contextlib import contextmanager
 
-from conftest import MPI_ENVIRONMENT
+from conftest import MPIRUN
 
 # The fields of --json that depend on how a job was run.
 INCIDENTAL = {"ranks", "seconds", "resumed", "tasks", "steal_messages", "largest_share"}
@@ -38,12 +38,12 @@ def examples(count, classes=0):
 @contextmanager
 def started(words, folder, ranks=None, env=None):
     """Runs a command during the block, with its output in the file `log`."""
-    launcher = [] if ranks is None else [os.environ.get("TROUPE_MPIRUN", "mpirun"), "-n", ranks]
+    launcher = [] if ranks is None else [MPIRUN, "-n", ranks]
     with (folder / "log").open("w") as log:
         process = subprocess.Popen(
             [str(word) for word in [*launcher, *words]],
             cwd=folder,
-            env={**os.environ, **MPI_ENVIRONMENT, **(env or {})},
+            env={**os.environ, **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -1,7 +1,6 @@
 """configs/tune.toml: evolution, the stealing schedulers, the learner and top-k in one job."""
 
 import csv
-import os
 import re
 import shutil
 import signal
@@ -51,10 +50,9 @@ def test_the_winners_beat_the_defaults_and_survive_a_stop(
     assert losses[0] < 0.95 * troupe(*plain, "--passes=4").json["average_loss"]
 
     history = "--set=search.csv=history.csv"
-    words = [mpirun, "--allow-run-as-root", "--oversubscribe", "-n", "4", troupe_binary, "run"]
+    words = [mpirun, "-n", "4", troupe_binary, "run"]
     words += ["configs/tune.toml", history, "--threads=1", "--checkpoint-every=0.05"]
-    environment = {**os.environ, "OMPI_MCA_odls_base_sigkill_timeout": "0"}
-    with subprocess.Popen(words, cwd=tmp_path, env=environment, stdin=subprocess.DEVNULL) as job:
+    with subprocess.Popen(words, cwd=tmp_path, stdin=subprocess.DEVNULL) as job:
         try:
             wait_until(lambda: has_saved_an_evaluation(tmp_path / "build/tune.ckpt"), job)
             job.send_signal(signal.SIGUSR1)

@@ -1,6 +1,5 @@
 """What the farm's tests share."""
 
-import os
 import subprocess
 from contextlib import contextmanager
 
@@ -25,11 +24,10 @@ def background(troupe_binary, mpirun, tmp_path):
     @contextmanager
     def start(commands, *flags, ranks=None, **streams):
         (tmp_path / "commands.txt").write_text("".join(f"{each}\n" for each in commands))
-        launcher = [mpirun, "--allow-run-as-root", "--oversubscribe", "-n", str(ranks)]
+        launcher = [mpirun, "-n", str(ranks)]
         words = [*(launcher if ranks else []), troupe_binary, "farm", "commands.txt", *flags]
         quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
-        environment = {**os.environ, "OMPI_MCA_odls_base_sigkill_timeout": "0"}
-        process = subprocess.Popen(words, cwd=tmp_path, env=environment, **(quiet | streams))
+        process = subprocess.Popen(words, cwd=tmp_path, **(quiet | streams))
         try:
             yield process
         finally:

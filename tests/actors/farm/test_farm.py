@@ -9,7 +9,7 @@ import subprocess
 import time
 
 import pytest
-from conftest import alive, lines, parent_of, status_fields, wait_until
+from conftest import alive, lines, parent_of, ranks_of, status_fields, wait_until
 from farming import background, counts, farm
 
 __all__ = ["background", "farm"]
@@ -356,14 +356,33 @@ def test_a_killed_guardian_fails_the_job(farm):
     assert "guards this rank's commands was killed" in farm(["kill -9 $PPID"], status=1).stderr
 
 
+def is_setting(name):
+    return "_MCA_" in name and not name.startswith(("OMPI_MCA_ess", "OMPI_MCA_orte"))
+
+
+def test_a_command_can_start_an_mpi_job_of_its_own(farm, mpirun, troupe_binary):
+    result = farm([f"{mpirun} -n 3 {troupe_binary} doctor --json"], "--quiet", ranks=2)
+    assert result.json["ranks"] == 3
+
+
+def test_no_rank_forks(execute, troupe_binary):
+    """Some interconnects forbid it."""
+    forbid = f"LD_PRELOAD={troupe_binary.parents[1]}/lib/libno_fork.so"
+    words = ["env", forbid, troupe_binary, "farm", "-", "--quiet"]
+    assert execute(*words, stdin="echo a | cat\n", ranks=2).stdout == "a\n"
+
+
 def test_commands_start_clean(farm):
     commands = ["env", "grep -E '^Sig(Blk|Ign)' /proc/self/status", "ls /proc/self/fd"]
-    given = {"KEPT": "yes", "PMI_RANK": "0", "SLURM_STEP_NUM_TASKS": "2"}
+    kept = {"KEPT": "yes", "OMPI_MCA_btl_base_verbose": "0", "PMIX_MCA_ptl_base_verbose": "0"}
+    given = kept | {"PALS_RANKID": "0", "SLURM_STEP_NUM_TASKS": "2"}
     result = farm(commands, "--keep-order", ranks=2, env=given)
     printed = result.stdout.splitlines()
-    assert "KEPT=yes" in printed
-    launchers = ("OMPI_", "PMIX_", "PMI_", "ORTE_", "SLURM_STEP")
-    assert not [each for each in printed if each.startswith(launchers)]
+    assert {f"{name}={value}" for name, value in kept.items()} <= set(printed)
+    launchers = ("OMPI_", "PMIX_", "PMI_", "ORTE_", "PRTE_", "HYDI_", "PALS_", "SLURM_STEP")
+    names = {each.partition("=")[0] for each in printed if each.startswith(launchers)}
+    # Open MPI passes on the settings from its own files too.
+    assert {each for each in names - set(os.environ) if not is_setting(each)} == set()
     # The C library keeps two signals above 31 for itself.
     assert [int(each.split()[1], 16) & 0x7FFFFFFF for each in printed[-6:-4]] == [0, 0]
     assert printed[-4:] == ["0", "1", "2", "3"]  # The last is the folder that ls reads.
@@ -391,8 +410,7 @@ def test_commands_wait_for_descriptors_unless_none_can_come(execute, troupe_bina
 def test_no_core_spins_while_the_only_command_sleeps(background, tmp_path):
     with background(["echo $PPID > guardian; sleep 60"], ranks=3) as process:
         wait_until(lambda: lines(tmp_path / "guardian"))
-        with open(f"/proc/{process.pid}/task/{process.pid}/children") as listed:
-            watched = listed.read().split() + lines(tmp_path / "guardian")
+        watched = ranks_of(process) + lines(tmp_path / "guardian")
         assert len(watched) == 4
 
         def ticks():

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from conftest import IS_MPICH
 
 
 @pytest.fixture
@@ -20,7 +21,8 @@ def test_it_shows_each_rank_once(troupe):
 def test_it_shows_the_mpi_the_folder_and_the_network(troupe, tmp_path):
     found = troupe("doctor", "--json", ranks=3).json
     assert "MPI" in found["mpi"]
-    assert (found["thread_level"], found["launcher"]) == ("multiple", "Open MPI's mpirun")
+    assert found["thread_level"] == "multiple"
+    assert found["launcher"].endswith("MPICH's mpiexec" if IS_MPICH else "Open MPI's mpirun")
     assert {rank["folder"] for rank in found["by_rank"]} == {str(tmp_path.resolve())}
     assert found["by_rank"][0]["file_system"] != "unknown"
     [link] = found["links"]

@@ -1,9 +1,10 @@
 """Under mpirun, everything appears once and every rank has the same exit status."""
 
 import pytest
+from conftest import RANK
 
 # Records each rank's status and hides it from mpirun, which would end the others at the first.
-RECORDER = '"$@"; echo $? > status.$OMPI_COMM_WORLD_RANK'
+RECORDER = f'"$@"; echo $? > status.{RANK}'
 
 
 @pytest.fixture(autouse=True)

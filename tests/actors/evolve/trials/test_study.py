@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import MPI_ENVIRONMENT, lines, wait_until
+from conftest import lines, ranks_of, wait_until
 from searches import BOWL, SEARCH, rows, write_program
 
 STUDY = [*SEARCH, "--study=a.study"]
@@ -52,7 +52,7 @@ def test_kills_repeat_no_recorded_trial(troupe, troupe_binary, mpirun, tmp_path,
     dice = random.Random(mode)
     study, table = tmp_path / "a.study", tmp_path / "all.csv"
     flags = [*STUDY, *mode.split(), "--threads=2"]
-    environment = {**os.environ, **MPI_ENVIRONMENT, "PAUSE": "1"}
+    environment = {**os.environ, "PAUSE": "1"}
     for ranks, budget in ((1, 200), (3, 200), (2, 260)):
         before = recorded(study)
         words = [mpirun, "-n", str(ranks), troupe_binary, *flags, f"--evaluations={budget}"]
@@ -60,8 +60,7 @@ def test_kills_repeat_no_recorded_trial(troupe, troupe_binary, mpirun, tmp_path,
         with subprocess.Popen(words, cwd=tmp_path, env=environment) as job:
             try:
                 wait_until(lambda enough=enough: len(recorded(study)) >= enough, job)
-                children = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
-                os.kill(int(dice.choice(children)), signal.SIGKILL)
+                os.kill(dice.choice(ranks_of(job)), signal.SIGKILL)
                 assert job.wait(60) != 0
             finally:
                 job.terminate()

@@ -5,6 +5,7 @@ import os
 import threading
 
 import pytest
+from conftest import RANK
 
 # Each repeat is a line. Together they fill several blocks.
 GOOD = "1 | some words that take up room in the file\n"
@@ -121,7 +122,7 @@ def test_a_rank_that_sees_another_file_is_named(execute, troupe_binary, tmp_path
         (tmp_path / str(rank)).mkdir()
         if text:
             (tmp_path / f"{rank}/a.vw").write_text(text)
-    script = 'cd "$OMPI_COMM_WORLD_RANK" && exec "$0" train -d a.vw'
+    script = f'cd "{RANK}" && exec "$0" train -d a.vw'
     result = execute("sh", "-c", script, troupe_binary, ranks=2, status=2)
     assert message in result.stderr
     assert "rank 1" in result.stderr

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 import ring_reference
+from conftest import RANK
 
 RULES = ["local", "global", "corrective", "backprop"]
 LOSSES = ["squared", "logistic", "hinge", "quantile"]
@@ -28,10 +29,10 @@ SIMULATED = {
 VW_LOSS = 0.3088
 
 # Runs the rest of its arguments, but on rank 1 stops and continues them all the time.
-STUTTER = """
+STUTTER = f"""
 import os, signal, subprocess, sys, time
 child = subprocess.Popen(sys.argv[1:], close_fds=False)
-while os.environ["OMPI_COMM_WORLD_RANK"] == "1" and child.poll() is None:
+while os.path.expandvars("{RANK}") == "1" and child.poll() is None:
     child.send_signal(signal.SIGSTOP)
     time.sleep(0.015)
     child.send_signal(signal.SIGCONT)
