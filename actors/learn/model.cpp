@@ -11,7 +11,7 @@
 #include "actors/learn/actors/parameters.hpp"
 #include "actors/learn/model/loss.hpp"
 #include "actors/learn/model/model_file.hpp"
-#include "actors/learn/training/sharded_learner.hpp"
+#include "actors/learn/ring/sharded_learner.hpp"
 #include "base/core/messages.hpp"
 
 namespace troupe {

@@ -15,7 +15,7 @@
 #include "actors/job/checkpoint/part.hpp"
 #include "actors/learn/actors/training_state.hpp"
 #include "actors/learn/model/model_file.hpp"
-#include "actors/learn/training/sharded_learner.hpp"
+#include "actors/learn/ring/sharded_learner.hpp"
 #include "base/formats/vw/input_files.hpp"
 #include "cluster/protocol/messenger.hpp"
 #include "cluster/transport/in_process_transport.hpp"

@@ -16,7 +16,6 @@
 #include "actors/farm/actors/parameters.hpp"
 #include "actors/farm/actors/printer.hpp"
 #include "actors/farm/actors/protocol.hpp"
-#include "actors/farm/actors/spool.hpp"
 #include "actors/farm/actors/writer_thread.hpp"
 #include "actors/farm/commands/command_graph.hpp"
 #include "actors/farm/journal/recorder.hpp"
@@ -24,6 +23,7 @@
 #include "actors/job/run/run_state.hpp"
 #include "actors/tasks/process/process.hpp"
 #include "base/core/messages.hpp"
+#include "base/files/spool.hpp"
 
 namespace troupe::farm {
 
@@ -90,7 +90,7 @@ class farm_actor : public job_actor {
  private:
   /// A command that is released, and whose output is not yet with the writer thread.
   struct active_command {
-    std::array<std::vector<spool::piece>, 2> output;
+    std::array<std::vector<base::spool::piece>, 2> output;
     int failures = 0;
 
     [[nodiscard]] bool silent() const { return output[0].empty() && output[1].empty(); }
@@ -237,7 +237,7 @@ class farm_actor : public job_actor {
                       describe(result.ended), label(list_.commands[position]));
       delegate_writing([this, line] { printer_.say(line); });
       for (auto& pieces : std::exchange(current.output, {})) {
-        for (spool::piece& each : pieces)
+        for (base::spool::piece& each : pieces)
           spool_.take(std::move(each));
       }
       return try_command(position);
@@ -263,9 +263,9 @@ class farm_actor : public job_actor {
     ++printing_;
     delegate_writing(
         [this, output = std::move(active_.extract(position).mapped().output)]() mutable {
-          for (spool::piece& each : output[0])
+          for (base::spool::piece& each : output[0])
             printer_.print_output(spool_.take(std::move(each)));
-          for (spool::piece& each : output[1])
+          for (base::spool::piece& each : output[1])
             printer_.print_errors(spool_.take(std::move(each)));
         },
         caf::make_message(printed_atom::value, position));
@@ -344,7 +344,7 @@ class farm_actor : public job_actor {
   std::map<std::uint32_t, active_command> active_;
   std::vector<std::uint32_t> deferred_;
   bool paused_ = false;
-  spool spool_;
+  base::spool spool_;
   std::size_t window_ = 0;
   std::size_t outstanding_ = 0;
   std::size_t printing_ = 0;

@@ -7,10 +7,10 @@
 #include <fmt/format.h>
 
 #include "actors/job/spec/parameters.hpp"
-#include "actors/learn/actors/broker_parameters.hpp"
 #include "actors/learn/actors/kinds.hpp"
 #include "actors/learn/actors/parameters.hpp"
 #include "actors/learn/actors/parsed_data.hpp"
+#include "actors/learn/broker/broker_parameters.hpp"
 #include "actors/learn/model/model_table.hpp"
 #include "actors/learn/training/pass_tracker.hpp"
 #include "actors/learn/training/score_keeper.hpp"

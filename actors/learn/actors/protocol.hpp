@@ -16,7 +16,7 @@
 #include "actors/job/run/typed.hpp"
 #include "actors/learn/model/linear_learner.hpp"
 #include "actors/learn/model/model_file.hpp"
-#include "actors/learn/training/ring_messages.hpp"
+#include "actors/learn/ring/ring_messages.hpp"
 #include "base/formats/vw/input_files.hpp"
 
 namespace troupe::learn {

@@ -13,10 +13,10 @@
 #include <troupe/checkpoint.hpp>
 
 #include "actors/learn/model/readable_model.hpp"
-#include "actors/learn/training/delay_ring.hpp"
+#include "actors/learn/ring/delay_ring.hpp"
+#include "actors/learn/ring/shard.hpp"
 #include "actors/learn/training/pass_tracker.hpp"
 #include "actors/learn/training/score_keeper.hpp"
-#include "actors/learn/training/shard.hpp"
 #include "base/formats/vw/input_position.hpp"
 #include "base/formats/vw/table_binder.hpp"
 

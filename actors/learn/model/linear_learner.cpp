@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "actors/learn/training/saved_state.hpp"
+#include "actors/learn/model/saved_state.hpp"
 
 namespace troupe::learn {
 

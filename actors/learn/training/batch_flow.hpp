@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "actors/learn/training/averaging.hpp"
+#include "actors/learn/replicas/averaging.hpp"
 #include "base/formats/bytes/text_blocks.hpp"
 
 namespace troupe::learn {

@@ -1,11 +1,11 @@
-#include "actors/learn/training/shard.hpp"
+#include "actors/learn/ring/shard.hpp"
 
 #include <algorithm>
 #include <cassert>
 
 #include <fmt/format.h>
 
-#include "actors/learn/training/saved_state.hpp"
+#include "actors/learn/model/saved_state.hpp"
 #include "base/formats/vw/line_parser.hpp"
 
 namespace troupe::learn {

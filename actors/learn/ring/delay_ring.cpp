@@ -1,4 +1,4 @@
-#include "actors/learn/training/delay_ring.hpp"
+#include "actors/learn/ring/delay_ring.hpp"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "actors/learn/training/saved_state.hpp"
+#include "actors/learn/model/saved_state.hpp"
 
 namespace troupe::learn {
 

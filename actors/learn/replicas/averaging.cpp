@@ -1,4 +1,4 @@
-#include "actors/learn/training/averaging.hpp"
+#include "actors/learn/replicas/averaging.hpp"
 
 #include <algorithm>
 

@@ -12,8 +12,8 @@
 #include "actors/learn/actors/protocol.hpp"
 #include "actors/learn/actors/training_state.hpp"
 #include "actors/learn/model/model_table.hpp"
-#include "actors/learn/training/averaging.hpp"
-#include "actors/learn/training/shard.hpp"
+#include "actors/learn/replicas/averaging.hpp"
+#include "actors/learn/ring/shard.hpp"
 
 TROUPE_MESSAGE(troupe::learn::prediction_range);
 TROUPE_MESSAGE(troupe::shared_array<troupe::learn::weighted_slot>);

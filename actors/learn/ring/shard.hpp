@@ -7,7 +7,7 @@
 #include "actors/learn/model/interactions.hpp"
 #include "actors/learn/model/model_file.hpp"
 #include "actors/learn/model/update.hpp"
-#include "actors/learn/training/ring_messages.hpp"
+#include "actors/learn/ring/ring_messages.hpp"
 
 namespace troupe::learn {
 

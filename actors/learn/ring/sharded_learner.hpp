@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "actors/learn/training/delay_ring.hpp"
-#include "actors/learn/training/shard.hpp"
+#include "actors/learn/ring/delay_ring.hpp"
+#include "actors/learn/ring/shard.hpp"
 
 namespace troupe::learn {
 

@@ -6,7 +6,7 @@
 
 #include "actors/learn/model/linear_learner.hpp"
 #include "actors/learn/model/update.hpp"
-#include "actors/learn/training/ring_messages.hpp"
+#include "actors/learn/ring/ring_messages.hpp"
 
 namespace troupe::learn {
 

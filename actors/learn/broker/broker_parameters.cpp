@@ -1,4 +1,4 @@
-#include "actors/learn/actors/broker_parameters.hpp"
+#include "actors/learn/broker/broker_parameters.hpp"
 
 #include <filesystem>
 

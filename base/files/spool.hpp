@@ -11,7 +11,7 @@
 
 #include "base/files/file.hpp"
 
-namespace troupe::farm {
+namespace troupe::base {
 
 /// Output that waits to be printed: in memory up to a limit, and beyond it in a temporary file
 /// without a name. One thread may keep text while another takes it.
@@ -34,7 +34,7 @@ class spool {
     }
     if (!file_)
       create_file();
-    base::write_fully(file_.get(), std::as_bytes(std::span{text}), name_);
+    write_fully(file_.get(), std::as_bytes(std::span{text}), name_);
     return {{}, std::exchange(end_, end_ + size), size};
   }
 
@@ -45,10 +45,10 @@ class spool {
       return std::move(kept.text);
     }
     std::string text(kept.size, '\0');
-    if (base::read_at(file_.get(), kept.offset, std::as_writable_bytes(std::span{text}), name_) <
+    if (read_at(file_.get(), kept.offset, std::as_writable_bytes(std::span{text}), name_) <
         kept.size)
       throw error{name_ + " has shrunk"};
-    // Where the file system cannot do this, the room comes back when the farm ends.
+    // Where the file system cannot do this, the room comes back when the job ends.
     fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
               static_cast<off_t>(kept.offset), static_cast<off_t>(kept.size));
     return text;
@@ -56,17 +56,17 @@ class spool {
 
  private:
   void create_file() {
-    const std::string folder = base::temporary_folder();
+    const std::string folder = temporary_folder();
     name_ = "the file for waiting output in " + folder;
-    file_ = base::create_nameless_file(folder);
+    file_ = create_nameless_file(folder);
     if (!file_)
-      throw error{base::describe_errno(name_, "create")};
+      throw error{describe_errno(name_, "create")};
   }
 
   std::atomic<std::size_t> in_memory_ = 0;
-  base::descriptor file_;
+  descriptor file_;
   std::string name_;
   std::uint64_t end_ = 0;
 };
 
-}  // namespace troupe::farm
+}  // namespace troupe::base

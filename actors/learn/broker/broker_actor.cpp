@@ -10,17 +10,17 @@
 #include <troupe/records.hpp>
 
 #include "actors/job/spec/parameters.hpp"
-#include "actors/learn/actors/broker_parameters.hpp"
 #include "actors/learn/actors/kinds.hpp"
 #include "actors/learn/actors/protocol.hpp"
 #include "actors/learn/actors/training_state.hpp"
+#include "actors/learn/broker/broker_parameters.hpp"
 #include "actors/learn/model/model_table.hpp"
 #include "actors/learn/model/readable_model.hpp"
+#include "actors/learn/ring/delay_ring.hpp"
+#include "actors/learn/ring/shard.hpp"
 #include "actors/learn/training/batch_flow.hpp"
-#include "actors/learn/training/delay_ring.hpp"
 #include "actors/learn/training/pass_tracker.hpp"
 #include "actors/learn/training/score_keeper.hpp"
-#include "actors/learn/training/shard.hpp"
 #include "actors/learn/training/training_outputs.hpp"
 
 namespace troupe::learn {
