@@ -21,6 +21,9 @@ if(CAF_FOUND AND NOT TARGET CAF::core)
   add_library(CAF::core UNKNOWN IMPORTED)
   set_target_properties(CAF::core PROPERTIES
     IMPORTED_LOCATION "${CAF_CORE_LIBRARY}" INTERFACE_INCLUDE_DIRECTORIES "${CAF_INCLUDE_DIR}")
+  # To spawn a function without arguments, CAF dereferences a null pointer to an empty tuple. Since
+  # GCC 15, unoptimised code checks for that by default.
+  set_property(TARGET CAF::core PROPERTY INTERFACE_COMPILE_DEFINITIONS _GLIBCXX_NO_ASSERTIONS)
   if(CAF_IO_LIBRARY)
     add_library(CAF::io UNKNOWN IMPORTED)
     set_target_properties(CAF::io PROPERTIES
