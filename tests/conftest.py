@@ -5,6 +5,7 @@ CTest sets TROUPE_BINARY. Without it, the tests use build/bin/troupe.
 
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -36,6 +37,12 @@ os.environ |= {
     # After a nonzero exit, mpirun otherwise sleeps between the signals that it sends.
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
 }
+if IS_OPEN_MPI_5:
+    # Probing for other transports more than doubles the start-up, and prints warnings.
+    os.environ |= {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,sm"}
+
+# No option keeps Open MPI 5 from adding this after a nonzero exit.
+EXIT_NOTICE = re.compile(r"^-{70,}\nprterun detected that one or more .*?^-{70,}\n", re.S | re.M)
 
 # Covers the build folder and the checkout with empty ones, and runs the remaining arguments.
 HIDE = """
@@ -144,16 +151,31 @@ def mpirun():
 
 
 @pytest.fixture
-def execute(tmp_path, mpirun):
+def execute(tmp_path, tmp_path_factory, mpirun):
     """Runs any command, by default in the test's own folder, and returns a Result.
 
     ranks: None for no launcher, or a count for mpirun.
     stdin: text or bytes, which arrive through a pipe.
+    bulky: whether it prints many megabytes.
     status: the exit status to insist on, or None for any.
     """
 
-    def run(*command, ranks=None, stdin=b"", cwd=tmp_path, env=None, timeout=60, status=0):
+    def run(
+        *command, ranks=None, stdin=b"", cwd=tmp_path, env=None, timeout=60, status=0, bulky=False
+    ):
         launcher = [] if ranks is None else [mpirun, "-n", ranks]
+        given = stdin.encode() if isinstance(stdin, str) else stdin
+        printed = None
+        if IS_MPICH and ranks is not None and len(given) > 60_000:
+            # Its launcher gives up on more than a pipe holds, so rank 0 gets a pipe of its own.
+            held = tmp_path_factory.mktemp("stdin") / "input"
+            held.write_bytes(given)
+            launcher += ["bash", "-c", f'[ {RANK} != 0 ] || exec < <(cat "$0"); exec "$@"', held]
+            given = b""
+        if IS_OPEN_MPI_5 and ranks is not None and bulky:
+            # Its launcher's time grows as the square of the output.
+            printed = tmp_path_factory.mktemp("stdout") / "output"
+            launcher += ["sh", "-c", 'exec "$@" >> "$0"', printed]
         words = [str(word) for word in [*launcher, *command]]
         with subprocess.Popen(
             words,
@@ -165,12 +187,13 @@ def execute(tmp_path, mpirun):
             start_new_session=True,
         ) as process:
             try:
-                given = stdin.encode() if isinstance(stdin, str) else stdin
                 streams = process.communicate(given, timeout=timeout)
             except subprocess.TimeoutExpired:
                 _stop(process)
                 pytest.fail(f"{words} did not end within {timeout} s")
-        result = Result(process.returncode, *(s.decode(errors="replace") for s in streams))
+        output, errors = (each.decode(errors="replace") for each in streams)
+        output = printed.read_text() if printed else output
+        result = Result(process.returncode, output, EXIT_NOTICE.sub("", errors))
         if status is not None:
             assert result.returncode == status, f"{words}\n{result.stdout}\n{result.stderr}"
         return result

@@ -53,8 +53,12 @@ std::string_view checked_name(std::string_view name) {
 }
 
 /// Going through text keeps one copy of the hashing, the n-grams and the checks.
-std::string to_line(const model::example& given) {
-  std::string line = given.label ? fmt::format("{} {} |", *given.label, given.importance) : "|";
+std::string to_line(const model::example& given, const std::vector<std::string>& labels) {
+  std::string line = given.label ? fmt::format("{}", *given.label) : "";
+  if (const auto number = base::parse_number<std::size_t>(line);
+      number && *number - 1 < labels.size())
+    line = labels[*number - 1];
+  line += given.label ? fmt::format(" {} |", given.importance) : "|";
   for (const model::name_space& space : given.namespaces) {
     line.append(" |").append(checked_name(space.name));
     for (const auto& [name, value] : space.features)
@@ -80,7 +84,8 @@ struct model::state {
 
   /// Unlike `formats::parse_example`, it names no column, since the caller never saw the line.
   [[nodiscard]] formats::example_batch parse(const example& given) const {
-    auto batch = formats::parse_examples(formats::text_block::copy_of(0, to_line(given)), parsing);
+    auto batch = formats::parse_examples(
+        formats::text_block::copy_of(0, to_line(given, chosen.labels)), parsing);
     if (batch.notes.bad_line > 0)
       throw input_error{batch.notes.bad_cause};
     return batch;

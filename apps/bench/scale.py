@@ -12,10 +12,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from cases import train_data
+from cases import scale_training
 from cases.sort_files import keys_file
-from support import harness
-from support.harness import cached, launcher, run, say
+from support import harness, traffic
+from support.harness import launcher, run, say
 
 IN_PROCESS_RANKS = (16, 128, 1024)
 SORT_RANKS = (16, 128, 512)  # Its exchange between all pairs is too much for one machine beyond.
@@ -46,21 +46,6 @@ def farm(_data: Path, folder: Path) -> str:
     """
 
 
-def train(data: Path, _folder: Path) -> str:
-    clicks = cached(data / "clicks-100.vw", lambda: train_data.clicks(10**8))
-    return f"""
-        [actors.reader]
-        kind = "learn.reader"
-        data = "{clicks}"
-        [actors.broker]
-        kind = "learn.broker"
-        in.examples = "reader.examples"
-        uses.learner = "learner"
-        [actors.learner]
-        kind = "learn.learner"
-    """
-
-
 def evolve(_data: Path, _folder: Path) -> str:
     return f"""
         [actors.search]
@@ -77,7 +62,7 @@ def evolve(_data: Path, _folder: Path) -> str:
 JOBS: dict[str, Callable[[Path, Path], str]] = {
     "topk": partial(ordering, "topk", "k = 100"),
     "farm": farm,
-    "train": train,
+    "train": lambda data, _folder: scale_training.job_text(data),
     "evolve": evolve,
     "sort": partial(ordering, "sort", ""),
 }
@@ -92,34 +77,13 @@ def in_process(name: str, flags: argparse.Namespace, folder: Path) -> float:
     job = write_job(name, flags, folder)
     each = []
     for ranks in SORT_RANKS if name == "sort" else IN_PROCESS_RANKS:
-        done = run([flags.troupe.with_name("bench_scale"), str(ranks), job])
-        found = json.loads(done.stdout.splitlines()[-1])
-        each.append(found["messages"] / ranks)
-        say(
-            f"{name:<8} {ranks:5} ranks: a rank sends {each[-1]:6.0f} messages and"
-            f" {found['bytes'] / ranks / 1e3:8.1f} kB, the busiest {found['most_messages']:6} and"
-            f" {found['most_bytes'] / 1e3:8.1f} kB; {found['kib'] / ranks / 1024:.2f} MiB each"
-        )
-    return float(each[0] / each[-1])
-
-
-def count_under_mpirun(ranks: int, command: harness.Command, folder: Path) -> int:
-    """Open MPI's own count. Its lines E are for single messages, and I for collectives."""
-    settings = {"enable": "2", "enable_output": "3", "filename": str(folder / f"mon{ranks}")}
-    options = [
-        word for key, text in settings.items() for word in ("--mca", f"pml_monitoring_{key}", text)
-    ]
-    run([*launcher(ranks), *options, *command])
-    files = list(folder.glob(f"mon{ranks}.*.prof"))
-    if len(files) != ranks:
-        raise SystemExit(f"Open MPI wrote counts for {len(files)} of {ranks} ranks")
-    lines = [line.split("\t") for file in files for line in file.read_text().splitlines()]
-    return sum(int(line[4].split()[0]) for line in lines if line[0] in ("E", "I"))
+        each.append(traffic.in_process(flags.troupe, name, ranks, job)["messages"] / ranks)
+    return each[0] / each[-1]
 
 
 def under_mpirun(name: str, flags: argparse.Namespace, folder: Path) -> float:
     command: harness.Command = [flags.troupe, "run", write_job(name, flags, folder), "--threads=1"]
-    counts = [count_under_mpirun(ranks, command, folder) for ranks in MPI_RANKS]
+    counts = [traffic.under_mpirun(ranks, command).messages for ranks in MPI_RANKS]
     say(f"{name:<8} under mpirun on {MPI_RANKS} ranks: {counts} messages in all")
     return counts[0] / MPI_RANKS[0] / (counts[-1] / MPI_RANKS[-1])
 
@@ -155,6 +119,7 @@ def producers(flags: argparse.Namespace, _folder: Path) -> float:
 CASES: dict[str, Callable[[argparse.Namespace, Path], float]] = {
     **{name: partial(in_process, name) for name in JOBS},
     **{f"{name}_mpirun": partial(under_mpirun, name) for name in ("topk", "farm")},
+    **scale_training.CASES,
     "spawns": spawns,
     "senders": senders,
     "producers": producers,

@@ -47,6 +47,7 @@ CASES = {
     "sharded_backprop": Case(train_data.clicks, 100, ("-q", "ic"), 2, ("--shards", "2")),
     "averaged": Case(train_data.clicks, 300, own_flags=("--average", "2")),
     "averaged_2_ranks": Case(train_data.clicks, 300, (), 2, ("--average", "2")),
+    "merged_2_ranks": Case(train_data.clicks, 300, (), 2, ("--average=2", "--merge-every=32M")),
     "passes": Case(train_data.clicks, 100, ("--passes", "5", "--holdout_off"), cached=True),
 }
 

@@ -1,6 +1,7 @@
 #include "base/core/messages.hpp"
 
 #include <cctype>
+#include <cmath>
 #include <numeric>
 
 namespace troupe::base {
@@ -83,6 +84,23 @@ std::string quote(std::string_view text) {
       result += c;
   }
   return result + (text.size() > longest ? "...'" : "'");
+}
+
+std::optional<std::uint64_t> parse_bytes(std::string_view text) {
+  double amount = 0;
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), amount);
+  const std::string_view unit{end, text.data() + text.size()};
+  if (problem != std::errc{} || unit.empty())
+    return std::nullopt;
+  const auto found = static_cast<char>(std::toupper(static_cast<unsigned char>(unit[0])));
+  const std::size_t power = std::string_view{"KMGTPE"}.find(found);
+  const std::string_view rest = unit.substr(1);
+  if (power == std::string_view::npos || (!rest.empty() && rest != "B" && rest != "iB"))
+    return std::nullopt;
+  amount = std::ldexp(amount, 10 * static_cast<int>(power + 1));
+  if (std::isnan(amount) || amount < 1 || amount >= 0x1p63)
+    return std::nullopt;
+  return static_cast<std::uint64_t>(amount);
 }
 
 }  // namespace troupe::base

@@ -60,6 +60,9 @@ std::vector<std::string> keys_of(const auto& map) {
   return texts_of(map, [](const auto& entry) { return entry.first; });
 }
 
+/// Reads an amount such as `512M` or `1.5GiB`. Units are powers of 1024.
+std::optional<std::uint64_t> parse_bytes(std::string_view text);
+
 /// The number that all of `text` spells, if any.
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {

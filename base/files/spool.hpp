@@ -38,16 +38,24 @@ class spool {
     return {{}, std::exchange(end_, end_ + size), size};
   }
 
+  /// Throws `error`.
+  [[nodiscard]] std::string read(const piece& kept) const {
+    if (kept.text.size() == kept.size)
+      return kept.text;
+    std::string text(kept.size, '\0');
+    if (read_at(file_.get(), kept.offset, std::as_writable_bytes(std::span{text}), name_) <
+        kept.size)
+      throw error{name_ + " has shrunk"};
+    return text;
+  }
+
   /// Gives the text back and frees its room. Throws `error`.
   std::string take(piece kept) {
     if (kept.text.size() == kept.size) {
       in_memory_ -= kept.size;
       return std::move(kept.text);
     }
-    std::string text(kept.size, '\0');
-    if (read_at(file_.get(), kept.offset, std::as_writable_bytes(std::span{text}), name_) <
-        kept.size)
-      throw error{name_ + " has shrunk"};
+    std::string text = read(kept);
     // Where the file system cannot do this, the room comes back when the job ends.
     fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
               static_cast<off_t>(kept.offset), static_cast<off_t>(kept.size));

@@ -325,7 +325,8 @@ class training {
   }
 
  private:
-  learn::batch_results through_ring(const formats::example_batch& batch) {
+  learn::batch_results through_ring(formats::example_batch batch) {
+    learn::count_features(batch, chosen_);
     ring_->add(batch);
     for (learn::shard& each : shards_)
       each.add(batch);
@@ -333,7 +334,7 @@ class training {
       for (learn::shard& next : shards_) {
         const auto partial = next.advance();
         moved |= partial.has_value();
-        if (const auto feedback = partial ? ring_->add(*partial) : std::nullopt)
+        if (const auto feedback = partial ? ring_->add({&*partial, 1}) : std::nullopt)
           for (learn::shard& each : shards_)
             each.add(*feedback);
       }

@@ -40,7 +40,7 @@ def launcher_flags(agent, folder):
         }
     flag = "--prtemca" if IS_OPEN_MPI_5 else "--mca"
     words = [word for name, value in settings.items() for word in (flag, name, value)]
-    return [*words, "--mca", "btl_tcp_if_include", SUBNET]
+    return [*words, "--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", SUBNET]
 
 
 @pytest.fixture

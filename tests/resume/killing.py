@@ -23,6 +23,7 @@ SEARCH = ["--dim=4", "--bounds=-5:5", "--evaluations=12000", "--population=200",
 JOBS = {
     "train": [*TRAIN, "-q", "ab"],
     "sharded": [*TRAIN, "--shards=4", "--delay=512"],
+    "merged": [*TRAIN, "-q", "ab", "--average=4", "--merge-every=400K"],
     "evolve": ["evolve", "--expr", EXPRESSION, *SEARCH, "--device=cpu"],
     "farm": ["farm", "../commands.txt"],
 }

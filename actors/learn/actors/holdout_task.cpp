@@ -37,7 +37,7 @@ const std::vector<parameter>& tunable() {
     add_except(found, model_parameters(), {"shards", "delay", "rule"});
     add_except(found, broker_parameters(),
                {"predictions", "raw_predictions", "holdout_period", "holdout_off",
-                "holdout_blank_lines", "window"});
+                "holdout_blank_lines", "holdout_after", "progress", "auc", "window"});
     return found;
   }();
   return all;
@@ -45,7 +45,8 @@ const std::vector<parameter>& tunable() {
 
 std::vector<parameter> task_parameters() {
   std::vector<parameter> all;
-  add_except(all, reader_parameters(), {"cache", "kill_cache", "cache_folder"});
+  add_except(all, reader_parameters(),
+             {"cache", "kill_cache", "cache_folder", "cache_file", "compressed"});
   jobs::find_named(all, "data")->help =
       "The examples: files that all ranks see; plain, gzip or zstd";
   all.push_back({.name = "memory",

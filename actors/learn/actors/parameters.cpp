@@ -1,12 +1,15 @@
 #include "actors/learn/actors/parameters.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <iterator>
+#include <sstream>
 
 #include <fmt/format.h>
 
 #include "actors/job/spec/parameters.hpp"
 #include "actors/job/spec/table_parameters.hpp"
+#include "base/core/messages.hpp"
 
 namespace troupe::learn {
 
@@ -25,6 +28,31 @@ void add_setting(setting_list& list, const std::string& name, const value& given
         }
       },
       given.data);
+}
+
+std::vector<std::pair<float, float>> class_weights_in(const settings& given) {
+  std::vector<std::pair<float, float>> found;
+  if (!given.has("classweight"))
+    return found;
+  const auto number_in = [](std::string_view text) {
+    return base::parse_number<float>(text.substr(text.starts_with('+') ? 1 : 0)).value_or(NAN);
+  };
+  for (const std::string& list : given.get<std::vector<std::string>>("classweight")) {
+    std::istringstream items{list + ','};
+    for (std::string item; std::getline(items, item, ',');) {
+      const std::size_t colon = item.find(':');
+      const float label = number_in(item.substr(0, colon));
+      const float factor = colon == std::string::npos ? NAN : number_in(item.substr(colon + 1));
+      if (!std::isfinite(label) || !(factor >= 0 && factor <= 1e9F)) {
+        given.refuse("classweight",
+                     fmt::format("{} is not LABEL:WEIGHT, with a number for the label "
+                                 "and a weight from 0 to 1e9",
+                                 base::quote(item)));
+      }
+      found.emplace_back(label, factor);
+    }
+  }
+  return found;
 }
 
 }  // namespace
@@ -56,6 +84,9 @@ std::vector<parameter> reader_parameters() {
                .help = "Count malformed lines and go on, instead of stopping at the first",
                .fallback = false,
                .flags = {"--skip-bad-lines"}},
+              {.name = "classweight",
+               .help = "Multiply the importance of a label's examples, as in -1:0.5,1:2",
+               .list = true},
               {.name = "cache",
                .holds = boolean,
                .help = "Keep the parsed examples in a temporary file for the later passes",
@@ -71,8 +102,51 @@ std::vector<parameter> reader_parameters() {
               {.name = "cache_folder",
                .holds = input_path,
                .help = "Keep the cache here, and not in TMPDIR or /var/tmp; implies cache",
+               .free_on_resume = true},
+              {.name = "cache_file",
+               .holds = input_path,
+               .help = "Keep the cache in this file's folder; the file itself is never made",
+               .free_on_resume = true},
+              {.name = "compressed",
+               .holds = boolean,
+               .help = "Read compressed input, which is always so",
+               .fallback = false,
                .free_on_resume = true}});
   return all;
+}
+
+void check_reader_parameters(const settings& given) {
+  options_from(given);
+  class_weights_in(given);
+  if (given.has("cache_file") && given.has("cache_folder"))
+    given.refuse("cache_file", "it only chooses the cache's folder, which cache_folder does too");
+}
+
+bool wants_cache(const settings& given) {
+  return given.get<bool>("cache") || given.has("cache_folder") || given.has("cache_file");
+}
+
+std::string cache_folder(const settings& given) {
+  if (!given.has("cache_file"))
+    return jobs::text_or_empty(given, "cache_folder");
+  return std::filesystem::absolute(given.get<std::string>("cache_file")).parent_path();
+}
+
+formats::parse_settings parser_settings(const settings& given, const model_settings& chosen) {
+  formats::parse_settings parsing = chosen.for_parser();
+  parsing.skip_bad_lines = given.get<bool>("skip_bad_lines");
+  for (const auto& [written, factor] : class_weights_in(given)) {
+    const float label = parsing.signed_labels && written == 0 ? -1 : written;
+    if (chosen.classes > 0
+            ? label < 1 || double{label} > chosen.classes || label != std::floor(label)
+            : parsing.signed_labels && std::abs(label) > 1) {
+      given.refuse("classweight", fmt::format("no example can have the label {}{}", written,
+                                              chosen.classes > 0 ? "; classes count from 1" : ""));
+    }
+    if (!parsing.class_weights.emplace(label, factor).second)
+      given.refuse("classweight", fmt::format("the label {} has two weights", label));
+  }
+  return parsing;
 }
 
 formats::input_options options_from(const settings& given) {
@@ -142,6 +216,7 @@ std::vector<parameter> model_parameters() {
        .help = "Choose among the classes 1 to N, one against all",
        .least = 2,
        .most = 65536},
+      {.name = "named_labels", .help = "With oaa, the classes' names, with commas between them"},
       {"probabilities", type::boolean, "With oaa, predict a probability for each class"},
       {.name = "loss_function",
        .help = "The loss to minimise (default squared)",

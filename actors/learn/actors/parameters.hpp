@@ -12,6 +12,15 @@
 namespace troupe::learn {
 
 std::vector<parameter> reader_parameters();
+void check_reader_parameters(const settings& given);
+
+bool wants_cache(const settings& given);
+
+/// Empty for the usual one.
+std::string cache_folder(const settings& given);
+
+/// What a model and the `reader_parameters` together ask of the parser. Throws `input_error`.
+formats::parse_settings parser_settings(const settings& given, const model_settings& chosen);
 
 /// What the `reader_parameters` say about the input. Throws `input_error`.
 formats::input_options options_from(const settings& given);

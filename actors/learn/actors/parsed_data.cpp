@@ -27,8 +27,7 @@ bool has_label(const example_batch& batch) {
 parsed_data::batches parsed_data::for_model(const model_settings& chosen,
                                             const formats::feature_selection& selection,
                                             const std::atomic<bool>& cancelled) {
-  formats::parse_settings parsing = chosen.for_parser();
-  parsing.skip_bad_lines = given_.get<bool>("skip_bad_lines");
+  const formats::parse_settings parsing = parser_settings(given_, chosen);
   const std::lock_guard lock{mutex_};
   formats::table_expectations tables = expectations_of(chosen, true);
   tables.selection = selection;

@@ -83,6 +83,14 @@ void load_table(const checkpoint_reader& in, std::uint32_t number, std::span<slo
   }
 }
 
+std::string curve_key(std::size_t label) {
+  return fmt::format("curve/{}/", label);
+}
+
+std::size_t bytes_in(const shard::trace& past) {
+  return sizeof(float) * (2 * past.features.ids.size() + past.changes.size() + past.scores.size());
+}
+
 using name_entry = std::pair<std::uint32_t, std::string>;
 
 }  // namespace
@@ -145,6 +153,48 @@ void load_tables(const checkpoint_reader& in, formats::table_expectations& table
     tables.selection = {};
 }
 
+void save_rounds(const checkpoint_writer& out, std::uint64_t turn, input_log& log,
+                 const held_predictions& held) {
+  out.save("turn", turn);
+  out.save("lanes", log.lanes());
+  std::uint64_t index = 0;
+  held.for_each([&](std::uint64_t file, const report_text& text) {
+    out.save(piece_key("held/", index++), file, text.predictions, text.raw);
+  });
+}
+
+std::uint64_t load_turn(const checkpoint_reader& in) {
+  std::uint64_t turn = 0;
+  load_if(in, "turn", turn, [](std::uint64_t loaded) { return loaded < std::uint64_t{1} << 48; });
+  return turn;
+}
+
+void load_lanes(const checkpoint_reader& in, input_log& log, held_predictions& held) {
+  load_if(in, "lanes", log.lanes(),
+          [count = log.lanes().size()](const auto& loaded) { return loaded.size() == count; });
+  for (const std::string& key : in.keys("held/")) {
+    std::uint64_t file = 0;
+    report_text text;
+    in.load(key, file, text.predictions, text.raw);
+    held.add(file, std::move(text));
+  }
+}
+
+void save_curve(const checkpoint_writer& out, const roc_curve& curve, std::optional<double> area) {
+  out.save("area", area);
+  for (const std::size_t label : {0U, 1U})
+    save_items<float>(out, curve_key(label), curve.by_label[label], [](float) { return 0U; });
+}
+
+void load_curve(const checkpoint_reader& in, roc_curve& curve, std::optional<double>& area) {
+  in.load("area", area);
+  for (const std::size_t label : {0U, 1U}) {
+    load_items<float>(in, curve_key(label), [&scores = curve.by_label[label]](float score) {
+      return !std::isnan(scores.emplace_back(score));
+    });
+  }
+}
+
 void save_part(const checkpoint_writer& out, std::uint32_t number, linear_learner& whole) {
   out.save(part_key(number, "sums"), whole);
   save_table(out, number, whole.table().slots());
@@ -153,9 +203,11 @@ void save_part(const checkpoint_writer& out, std::uint32_t number, linear_learne
 void save_part(const checkpoint_writer& out, std::uint32_t number, shard& range) {
   out.save(part_key(number, "sums"), range);
   save_table(out, number, range.slots());
-  save_items<shard::trace>(
-      out, part_key(number, "delayed/"), range.delayed(),
-      [](const shard::trace& past) { return 3 * sizeof(float) * past.features.ids.size(); });
+  const std::string key = part_key(number, "delayed/");
+  if (range.chosen().classes == 0)
+    return save_items<shard::trace>(out, key, range.delayed(), bytes_in);
+  save_items<shard::trace_of_classes>(out, key, range.delayed(),
+                                      [](const auto& past) { return bytes_in(past.held); });
 }
 
 void load_part(const checkpoint_reader& in, std::uint32_t number, linear_learner& whole) {
@@ -166,9 +218,12 @@ void load_part(const checkpoint_reader& in, std::uint32_t number, linear_learner
 void load_part(const checkpoint_reader& in, std::uint32_t number, shard& range) {
   load_if(in, part_key(number, "sums"), range, &shard::is_sound);
   load_table(in, number, range.slots());
-  load_items<shard::trace>(in, part_key(number, "delayed/"), [&](shard::trace past) {
-    return range.restore_delayed(std::move(past));
-  });
+  const std::string key = part_key(number, "delayed/");
+  const auto restore = [&](shard::trace past) { return range.restore_delayed(std::move(past)); };
+  if (range.chosen().classes == 0)
+    return load_items<shard::trace>(in, key, restore);
+  load_items<shard::trace_of_classes>(in, key,
+                                      [&](auto past) { return restore(std::move(past.held)); });
 }
 
 }  // namespace troupe::learn

@@ -12,10 +12,12 @@
 
 #include <troupe/checkpoint.hpp>
 
-#include "actors/learn/model/readable_model.hpp"
 #include "actors/learn/ring/delay_ring.hpp"
 #include "actors/learn/ring/shard.hpp"
+#include "actors/learn/training/held_predictions.hpp"
 #include "actors/learn/training/pass_tracker.hpp"
+#include "actors/learn/training/readable_model.hpp"
+#include "actors/learn/training/roc_curve.hpp"
 #include "actors/learn/training/score_keeper.hpp"
 #include "base/formats/vw/input_position.hpp"
 #include "base/formats/vw/table_binder.hpp"
@@ -51,6 +53,15 @@ void load_broker(const checkpoint_reader& in, const training_progress& progress,
 /// on reading them as it began to.
 void save_tables(const checkpoint_writer& out, const formats::table_expectations& tables);
 void load_tables(const checkpoint_reader& in, formats::table_expectations& tables);
+
+/// What only `merge_every` needs: where the next round starts, and the state of the lanes.
+void save_rounds(const checkpoint_writer& out, std::uint64_t turn, input_log& log,
+                 const held_predictions& held);
+std::uint64_t load_turn(const checkpoint_reader& in);
+void load_lanes(const checkpoint_reader& in, input_log& log, held_predictions& held);
+
+void save_curve(const checkpoint_writer& out, const roc_curve& curve, std::optional<double> area);
+void load_curve(const checkpoint_reader& in, roc_curve& curve, std::optional<double>& area);
 
 /// A part is loaded into a new one that has the same settings.
 void save_part(const checkpoint_writer& out, std::uint32_t number, linear_learner& whole);

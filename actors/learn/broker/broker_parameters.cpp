@@ -30,6 +30,10 @@ std::vector<parameter> broker_parameters() {
        .help = "With several passes, one example in this many is predicted but not learned",
        .fallback = 10,
        .least = 2},
+      {.name = "holdout_after",
+       .holds = type::integer,
+       .help = "Predict but do not learn all examples after this many, even in a single pass",
+       .least = 1},
       {"holdout_off", type::boolean, "Learn from every example in every pass", false},
       {.name = "holdout_blank_lines",
        .help = "Whether blank lines count towards the period (default count with oaa, else ignore)",
@@ -44,6 +48,11 @@ std::vector<parameter> broker_parameters() {
        .help = "Multiply the learning rate by this after each pass",
        .fallback = 1.0,
        .least = 0},
+      {"auc", type::boolean, "Report the area under the ROC curve", false},
+      {.name = "progress",
+       .help = "A row of progress every N examples, or if N has a point, each time N times as many",
+       .flags = {"-P"},
+       .free_on_resume = true},
       {.name = "window",
        .holds = type::integer,
        .help = "MiB of parsed examples that the readers may run ahead",
@@ -54,15 +63,34 @@ std::vector<parameter> broker_parameters() {
 }
 
 void check_broker_parameters(const settings& given) {
-  for (const char* name :
-       {"holdout_period", "holdout_blank_lines", "early_terminate", "decay_learning_rate"}) {
+  const bool splits = given.has("holdout_after");
+  for (const char* name : {"holdout_period", "early_terminate", "decay_learning_rate"}) {
     if (given.given(name) && given.get<std::uint64_t>("passes") == 1)
       given.refuse(name, "it has no effect on a single pass; set passes too");
   }
-  for (const char* name : {"holdout_period", "holdout_blank_lines", "early_terminate"}) {
+  if (given.given("holdout_blank_lines") && given.get<std::uint64_t>("passes") == 1 && !splits)
+    given.refuse("holdout_blank_lines", "it has no effect on a single pass; set passes too");
+  if (given.given("holdout_period") && splits)
+    given.refuse("holdout_period", "it has no effect with holdout_after");
+  for (const char* name :
+       {"holdout_period", "holdout_after", "holdout_blank_lines", "early_terminate"}) {
     if (given.given(name) && given.get<bool>("holdout_off"))
       given.refuse(name, "it has no effect with holdout_off");
   }
+  spacing_of_rows(given);
+}
+
+row_spacing spacing_of_rows(const settings& given) {
+  if (!given.has("progress"))
+    return {};
+  const auto text = given.get<std::string>("progress");
+  const row_spacing spacing{base::parse_number<double>(text).value_or(0),
+                            text.find('.') == std::string::npos};
+  if (!std::isfinite(spacing.step) || (spacing.is_added ? spacing.step < 1 : spacing.step <= 1)) {
+    given.refuse("progress",
+                 "it takes a count of examples, such as 1000, or a factor above 1, such as 1.5");
+  }
+  return spacing;
 }
 
 bool counts_blank_lines(const settings& given, const model_settings& chosen) {
@@ -78,10 +106,23 @@ pass_tracker::rules pass_rules(const settings& given, const model_settings& chos
     given.refuse("passes", "nothing is learned when predicting, so one pass is enough");
   if (chosen.ftrl && given.given("decay_learning_rate"))
     given.refuse("decay_learning_rate", "it has no effect with ftrl");
-  const bool holds_out = several && !given.get<bool>("holdout_off");
-  return {given.get<std::uint64_t>("passes"),
-          holds_out ? given.get<std::uint64_t>("holdout_period") : 0,
-          counts_blank_lines(given, chosen), given.get<std::uint64_t>("early_terminate")};
+  if (chosen.classes > 0 && given.get<bool>("auc"))
+    given.refuse("auc", "it needs one score for each example, so it cannot serve oaa");
+  pass_tracker::rules rules{given.get<std::uint64_t>("passes"), 0,
+                            counts_blank_lines(given, chosen),
+                            given.get<std::uint64_t>("early_terminate")};
+  if (given.has("holdout_after"))
+    rules.holdout_after = given.get<std::uint64_t>("holdout_after");
+  else if (several && !given.get<bool>("holdout_off"))
+    rules.holdout_period = given.get<std::uint64_t>("holdout_period");
+  return rules;
+}
+
+void check_with_merges(const settings& given) {
+  for (const char* name : {"holdout_after", "holdout_blank_lines"}) {
+    if (given.given(name))
+      given.refuse(name, "with merge_every, no replica knows how many lines come before its block");
+  }
 }
 
 void check_output(const settings& given, const std::string& name, const std::string& path,
@@ -99,7 +140,7 @@ void check_output(const settings& given, const std::string& name, const std::str
 void check_model_output(const settings& given, const pass_tracker::rules& rules,
                         const std::string& path) {
   std::error_code absent;
-  if (rules.holdout_period > 0 && std::filesystem::is_fifo(path, absent)) {
+  if (rules.holds_out() && rules.passes > 1 && std::filesystem::is_fifo(path, absent)) {
     given.refuse("passes", fmt::format("each better pass writes the model anew, so '{}' cannot be "
                                        "a pipe; give a file, or set holdout_off",
                                        path));

@@ -4,6 +4,7 @@
 
 #include "actors/learn/model/settings.hpp"
 #include "actors/learn/training/pass_tracker.hpp"
+#include "actors/learn/training/score_keeper.hpp"
 
 namespace troupe::learn {
 
@@ -11,6 +12,11 @@ std::vector<parameter> broker_parameters();
 
 /// Refuses settings that would have no effect.
 void check_broker_parameters(const settings& given);
+
+/// Refuses settings that need the examples in one order.
+void check_with_merges(const settings& given);
+
+row_spacing spacing_of_rows(const settings& given);
 
 bool counts_blank_lines(const settings& given, const model_settings& chosen);
 

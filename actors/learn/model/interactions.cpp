@@ -115,6 +115,29 @@ void interactions::resolve_terms() {
   }
 }
 
+/// A group that a term names k times in a row gives each choice of k of its features once.
+std::uint64_t interactions::products() const {
+  std::uint64_t total = 0;
+  for (const std::string& term : resolved_) {
+    std::uint64_t count = 1;
+    for (std::size_t at = 0, repeats = 0; at < term.size(); ++at) {
+      repeats = at > 0 && term[at] == term[at - 1] ? repeats + 1 : 0;
+      count *= groups_[index_of(term[at])].size + repeats;
+      if (repeats > 0)
+        count /= repeats + 1;
+    }
+    total += count;
+  }
+  return total;
+}
+
+std::span<const std::uint32_t> interactions::prepare() {
+  if (terms_.empty() || products() > capacity_)
+    return {};
+  expand({});
+  return {ids_.data(), size_};
+}
+
 void interactions::expand(const visitor& overflow) {
   size_ = 0;
   complete_ = true;

@@ -5,6 +5,7 @@
 #include <bitset>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,7 +23,9 @@ class interactions {
   /// Ids that may be read after the end of a piece, so that a pass can prefetch without a test.
   static constexpr std::size_t lookahead = 32;
 
-  explicit interactions(std::vector<std::string> terms, std::size_t capacity = 1 << 16);
+  static constexpr std::size_t usual_capacity = 1 << 16;
+
+  explicit interactions(std::vector<std::string> terms, std::size_t capacity = usual_capacity);
 
   /// Makes `load` throw `error` once the flag is set, since one batch can take many minutes.
   void stop_on(const std::atomic<bool>& cancelled) { cancelled_ = &cancelled; }
@@ -32,6 +35,14 @@ class interactions {
 
   /// The terms that the loaded example has, in the order of their products.
   [[nodiscard]] const std::vector<std::string>& resolved_terms() const { return resolved_; }
+
+  /// How many features the loaded example has with its products, which this does not make.
+  [[nodiscard]] std::uint32_t features_in(const example_view& example) const {
+    return static_cast<std::uint32_t>(example.features.size + (terms_.empty() ? 0 : products()));
+  }
+
+  /// Makes the products now if they fit in one piece, and returns their ids. Otherwise, nothing.
+  std::span<const std::uint32_t> prepare();
 
   /// Calls `visit(feature_span)` for each piece, in order.
   template <class Visit>
@@ -47,6 +58,7 @@ class interactions {
   using visitor = std::function<void(feature_span)>;
 
   [[nodiscard]] feature_span piece() const { return {ids_.data(), values_.data(), size_}; }
+  [[nodiscard]] std::uint64_t products() const;
   void resolve_terms();
 
   /// Gives each full piece to `overflow`, and leaves the last in the scratch array.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -7,9 +8,7 @@
 #include <troupe/buffer.hpp>
 
 #include "actors/learn/model/interactions.hpp"
-#include "actors/learn/model/settings.hpp"
-#include "actors/learn/model/update.hpp"
-#include "actors/learn/model/weights.hpp"
+#include "actors/learn/model/regressor.hpp"
 #include "base/formats/vw/example_batch.hpp"
 
 namespace troupe::learn {
@@ -18,7 +17,7 @@ namespace troupe::learn {
 struct outcome {
   float prediction;        ///< Clipped, but not yet linked. With classes, the best one, from 1.
   bool diverged;           ///< A score was NaN, and is given as 0.
-  std::uint64_t features;  ///< Interactions included.
+  std::uint32_t features;  ///< Interactions included.
 };
 
 struct batch_results {
@@ -28,7 +27,9 @@ struct batch_results {
   /// before clipping, and those of classes are from after it.
   shared_array<float> raw;
 
-  void serialize(auto& archive) { archive(outcomes, raw); }
+  shared_array<char> audit{};  ///< The text, if it was asked for.
+
+  void serialize(auto& archive) { archive(outcomes, raw, audit); }
 };
 
 /// A linear model that learns one example at a time. One thread at a time may use it.
@@ -44,10 +45,6 @@ class linear_learner {
   /// change what later passes and a continued run learn: `saved_state` holds them instead.
   void end_pass(double decay);
 
-  /// Makes each slot's `weight` the weight that predictions use. Call it before merging tables.
-  /// Without `l1` or `l2` it does nothing.
-  void fold_penalties();
-
   /// All but the settings and the slots.
   [[nodiscard]] setting_list saved_state() const;
 
@@ -55,51 +52,39 @@ class linear_learner {
   void restore(const setting_list& state);
 
   /// For checkpoints: all that learning changes, but for the slots.
-  void serialize(auto& archive) {
-    archive(range_, sums_, penalties_.gravity, penalties_.contraction, rate_);
-  }
+  void serialize(auto& archive) { archive(range_, rule_.sums, rule_.pending, rate_); }
 
   /// Whether what was loaded fits the settings.
   [[nodiscard]] bool is_sound() const {
-    return range_.is_sound() && sums_.size() == settings_.scores();
+    return range_.is_sound() && rule_.sums.size() == settings_.scores();
   }
 
   [[nodiscard]] const model_settings& chosen() const { return settings_; }
   prediction_range& range() { return range_; }
-  weights& table() { return weights_; }
-  [[nodiscard]] const weights& table() const { return weights_; }
+  weights& table() { return rule_.table; }
+  [[nodiscard]] const weights& table() const { return rule_.table; }
 
-  interactions& products() { return interactions_; }
+  regressor& rule() { return rule_; }
+  interactions& products() { return interactions_[current_]; }
 
  private:
-  /// Calls `visit(feature_span)` with the example's own features, then its interactions.
-  template <class Visit>
-  void for_each_piece(const example_view& example, Visit& visit);
+  /// The example's own features, then its interactions, as a `regressor` takes them.
+  auto pieces_of(const example_view& example);
 
-  /// Each fills `scores` without clipping, and returns the number of features.
-  std::uint64_t score_plain(const example_view& example, const std::uint32_t* upcoming,
-                            float& score);
-  std::uint64_t score_general(const example_view& example, std::span<float> scores);
-
+  void turn_to(const example_batch& batch, std::size_t example);
   outcome process_single(const example_view& example, const std::uint32_t* upcoming, bool learns,
                          float& raw);
   outcome process_classes(const example_view& example, bool learns, std::span<float> raw);
-
-  template <class ForEachPiece>
-  void update(running_sums& sums, const step_request& request, ForEachPiece pieces);
+  void update(std::uint32_t score, const example_view& example, float prediction);
 
   model_settings settings_;
   prediction_range range_;
-  std::vector<running_sums> sums_;  // One for each score.
-  penalties penalties_;
-  bool penalised_;
-  int class_bits_;
   double rate_;
-  weights weights_;
-  interactions interactions_;
+  regressor rule_;
+  std::array<interactions, 2> interactions_;
+  std::size_t current_ = 0;
   std::vector<float> class_scores_;
   std::vector<float> clipped_scores_;  // Where the results do not keep them.
-  std::vector<std::uint32_t> class_ids_;
 };
 
 /// The penalties in a saved state, which give the weights that a model file's slots stand for.

@@ -116,6 +116,15 @@ inline float output_value(const model_settings& chosen, float prediction) {
   return prediction;
 }
 
+/// The class with the highest score, from 1. The lowest wins a tie.
+inline float best_class(std::span<const float> scores) {
+  return static_cast<float>(std::ranges::max_element(scores) - scores.begin() + 1);
+}
+
+inline bool any_nan(std::span<const float> scores) {
+  return std::ranges::any_of(scores, [](float score) { return std::isnan(score); });
+}
+
 /// The logistic function of each score, scaled so that they add up to 1.
 inline std::vector<float> class_probabilities(std::span<const float> scores) {
   // The bound keeps each term, and so the sum, above 0.

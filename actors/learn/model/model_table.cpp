@@ -95,7 +95,11 @@ model_settings with_groups_left(const model_settings& chosen,
 }
 
 formats::table_expectations expectations_of(const model_settings& chosen, bool training) {
-  return {std::nullopt, training, chosen.classes, chosen.ignore, chosen.keep};
+  return {.training = training,
+          .classes = chosen.classes,
+          .ignored_groups = chosen.ignore,
+          .kept_groups = chosen.keep,
+          .names_labels = !chosen.labels.empty()};
 }
 
 }  // namespace troupe::learn

@@ -11,6 +11,11 @@
 
 namespace troupe::learn {
 
+inline std::string class_prefix(const model_settings& chosen, const std::string& owner,
+                                std::size_t score) {
+  return chosen.classes > 0 ? fmt::format("{}class{}.", owner, score + 1) : owner;
+}
+
 inline void save_number(setting_list& state, std::string name, double number) {
   state.emplace(std::move(name), fmt::format("{}", number));
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 #include <set>
+#include <sstream>
 #include <tuple>
 
 #include <fast_float/fast_float.h>
@@ -27,6 +28,7 @@ constexpr double largest = std::numeric_limits<float>::max();
 constexpr unsigned longest_term = 16;
 constexpr int longest_gram = 32;
 constexpr unsigned longest_delay = 1U << 20;
+constexpr unsigned most_partial_scores = 1U << 16;
 
 names loss_names() {
   return {"squared", "logistic", "hinge", "quantile"};
@@ -203,6 +205,30 @@ unsigned read_slot_users(setting_reader& given, const std::string& name, unsigne
   return count;
 }
 
+void read_labels(setting_reader& given, model_settings& result) {
+  const char* const flag = "named_labels";
+  if (result.classes == 0)
+    given.refuse({flag}, "needs oaa, with the number of names");
+  const names lists = given.all(flag);
+  if (lists.empty())
+    return;
+  std::set<std::string> seen;
+  std::istringstream list{lists.back() + ','};
+  for (std::string name; std::getline(list, name, ',');) {
+    if (name.empty() || name.find_first_of("|\t\r\n") != std::string::npos || name.front() == ' ' ||
+        name.back() == ' ' || !seen.insert(name).second) {
+      throw setting_error{flag, fmt::format("{} takes distinct names with only a comma between "
+                                            "them, and {} is not one",
+                                            flag, base::quote(name))};
+    }
+    result.labels.push_back(name);
+  }
+  if (result.labels.size() != result.classes) {
+    throw setting_error{flag, fmt::format("{} has {}, but oaa is {}", flag,
+                                          base::counted(seen.size(), "name"), result.classes)};
+  }
+}
+
 void read_classes(setting_reader& given, model_settings& result) {
   result.classes = read_slot_users(given, "oaa", 2, 1U << 16, result.bits);
   if (result.classes == 0)
@@ -210,6 +236,7 @@ void read_classes(setting_reader& given, model_settings& result) {
   else
     given.refuse({"binary"}, "cannot be combined with oaa");
   result.probabilities = given.flag("probabilities");
+  read_labels(given, result);
 }
 
 void read_loss(setting_reader& given, model_settings& result) {
@@ -286,12 +313,13 @@ void read_shards(setting_reader& given, model_settings& result) {
     given.refuse({"delay", "rule"}, "has no effect without shards");
     return;
   }
-  for (const auto& [name, used] : {std::pair{"oaa", result.classes > 0},
-                                   {"ftrl", result.ftrl},
-                                   {"l1", result.l1 > 0},
-                                   {"l2", result.l2 > 0}}) {
-    if (used)
-      throw setting_error{name, fmt::format("{} cannot be combined with shards", name)};
+  // A shard holds whole rows of classes, and the combiner has a weight for each shard and class.
+  const std::uint64_t rows = (std::uint64_t{1} << result.bits) / std::bit_ceil(result.scores());
+  if (result.shards > rows)
+    throw setting_error{"shards", "so many shards and classes need a higher bit_precision"};
+  if (std::uint64_t{result.shards} * result.scores() > most_partial_scores) {
+    throw setting_error{"shards",
+                        fmt::format("shards times oaa must be at most {}", most_partial_scores)};
   }
   result.delay = given.whole_number("delay", 0, longest_delay).value_or(result.delay);
   if (given.has("rule"))
@@ -370,6 +398,8 @@ setting_list model_settings::list() const {
     add("oaa", classes);
     add("probabilities", probabilities);
   }
+  if (!labels.empty())
+    add("named_labels", fmt::to_string(fmt::join(labels, ",")));
   add("loss_function", loss_names()[static_cast<std::size_t>(loss)]);
   if (loss == loss_kind::quantile)
     add("quantile_tau", quantile_tau);
@@ -442,6 +472,7 @@ formats::parse_settings model_settings::for_parser() const {
   result.signed_labels =
       classes == 0 && (binary || loss == loss_kind::logistic || loss == loss_kind::hinge);
   result.classes = classes;
+  result.labels = labels;
   result.interactions = interactions;
   if (shards > 0)
     result.most_products /= 4;  // Shards keep an example's products until its feedback arrives.

@@ -50,6 +50,7 @@ struct model_settings {
 
   unsigned classes = 0;  ///< For one against all; 0 means a single score.
   bool probabilities = false;
+  std::vector<std::string> labels;  ///< Empty, or the name of each class.
 
   loss_kind loss = loss_kind::squared;
   double quantile_tau = 0.5;

@@ -42,6 +42,10 @@ struct prediction_range {
     highest = std::max<double>(highest, label);
   }
 
+  static prediction_range widest(prediction_range a, prediction_range b) {
+    return {std::min(a.lowest, b.lowest), std::max(a.highest, b.highest)};
+  }
+
   /// Whether `clip` can use it. Only a damaged file has any other.
   [[nodiscard]] bool is_sound() const { return lowest <= highest; }
 
@@ -82,6 +86,8 @@ struct penalties {
     gravity += chosen.l1 * rate;
     return length / contraction;
   }
+
+  void serialize(auto& archive) { archive(gravity, contraction); }
 };
 
 struct step_request {
@@ -90,6 +96,7 @@ struct step_request {
   double importance;
   double rate;       ///< `base_rate`, decayed by the passes so far.
   double share = 1;  ///< Multiplies the `rate_sums`, where the features stand for more of them.
+  double undone_slope = 0;  ///< For FTRL, that of an earlier step which this one takes back.
 };
 
 /// `pow` with a short cut for the exponent of the default settings.

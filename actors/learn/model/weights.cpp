@@ -13,6 +13,7 @@
 #include <troupe/error.hpp>
 
 #include "base/core/resources.hpp"
+#include "base/system/avx2.hpp"
 #include "base/system/pages.hpp"
 
 namespace troupe::learn {
@@ -88,6 +89,138 @@ float power(float base, float exponent) {
   return exponent == -1 ? 1 / base : std::pow(base, exponent);
 }
 
+/// `weights::adapt` for the default update. Its three widths give the same bits as four lanes
+/// alone.
+struct default_adapter {
+  slot* table;
+  std::uint32_t mask;
+  float squared_gradient;
+  float start;
+  floats reaches{};
+  floats norms{};
+  float reach = 0;
+  float norm = 0;
+
+  [[gnu::always_inline]] void one(std::uint32_t id, float value) {
+    slot& s = table[id & mask];
+    const float x = std::max(std::abs(value), least_magnitude);
+    s.gradients += squared_gradient * (x * x);
+    if (x > s.scale) {
+      s.weight *= s.scale / x;
+      s.scale = x;
+    }
+    const float inverse = 1 / s.scale;
+    s.rate = inverse / std::sqrt(s.gradients + start);
+    reach += x * x * s.rate;
+    norm += (x * inverse) * (x * inverse);
+  }
+
+  [[gnu::always_inline]] void four(const std::uint32_t* ids, const float* values) {
+    if (has_duplicates(load<words>(ids) & mask)) [[unlikely]] {
+      for (std::size_t lane = 0; lane < 4; ++lane)
+        one(ids[lane], values[lane]);
+      return;
+    }
+    slot* const a = &table[ids[0] & mask];
+    slot* const b = &table[ids[1] & mask];
+    slot* const c = &table[ids[2] & mask];
+    slot* const d = &table[ids[3] & mask];
+    auto [weight, gradients, scale, rate] =
+        transpose(load<floats>(a), load<floats>(b), load<floats>(c), load<floats>(d));
+    const floats x = magnitudes(load<floats>(values));
+    gradients += squared_gradient * (x * x);
+    const floats new_scale = larger(x, scale);
+    const floats inverse = 1 / new_scale;
+    weight = x > scale ? weight * (scale * inverse) : weight;
+    rate = inverse / roots(gradients + start);
+    reaches += x * x * rate;
+    norms += (x * inverse) * (x * inverse);
+    const quad rows = transpose(weight, gradients, new_scale, rate);
+    *a = std::bit_cast<slot>(rows[0]);
+    *b = std::bit_cast<slot>(rows[1]);
+    *c = std::bit_cast<slot>(rows[2]);
+    *d = std::bit_cast<slot>(rows[3]);
+  }
+
+  [[gnu::always_inline]] void finish(feature_span features, std::size_t i, rate_sums& sums) {
+    for (; i + 4 <= features.size; i += 4)
+      four(features.ids + i, features.values + i);
+    for (; i < features.size; ++i)
+      one(features.ids[i], features.values[i]);
+    sums.reach += total(reaches) + reach;
+    sums.norm += total(norms) + norm;
+  }
+};
+
+#ifdef __x86_64__
+
+using octet = std::array<avx2::floats, 4>;
+
+TROUPE_AVX2 inline bool has_duplicates(avx2::words at) {
+  return avx2::any((at == __builtin_shufflevector(at, at, 1, 2, 3, 4, 5, 6, 7, 0)) |
+                   (at == __builtin_shufflevector(at, at, 2, 3, 4, 5, 6, 7, 0, 1)) |
+                   (at == __builtin_shufflevector(at, at, 3, 4, 5, 6, 7, 0, 1, 2)) |
+                   (at == __builtin_shufflevector(at, at, 4, 5, 6, 7, 0, 1, 2, 3)));
+}
+
+/// Each half by itself.
+TROUPE_AVX2 inline octet transpose(__m256 a, __m256 b, __m256 c, __m256 d) {
+  const __m256 ab_low = _mm256_unpacklo_ps(a, b);
+  const __m256 ab_high = _mm256_unpackhi_ps(a, b);
+  const __m256 cd_low = _mm256_unpacklo_ps(c, d);
+  const __m256 cd_high = _mm256_unpackhi_ps(c, d);
+  return {_mm256_shuffle_ps(ab_low, cd_low, 0x44), _mm256_shuffle_ps(ab_low, cd_low, 0xee),
+          _mm256_shuffle_ps(ab_high, cd_high, 0x44), _mm256_shuffle_ps(ab_high, cd_high, 0xee)};
+}
+
+TROUPE_AVX2 inline floats add_halves(floats sums, __m256 more) {
+  return sums + _mm256_castps256_ps128(more) + _mm256_extractf128_ps(more, 1);
+}
+
+TROUPE_AVX2 void adapt_in_eights(default_adapter own, feature_span features,
+                                 std::span<const std::uint32_t>& expected, rate_sums& sums) {
+  std::span<const std::uint32_t> ahead = expected;
+  std::size_t i = 0;
+  for (; i + 8 <= features.size; i += 8) {
+    if (ahead.size() >= 8) {
+#pragma GCC unroll 8
+      for (std::size_t lane = 0; lane < 8; ++lane)
+        __builtin_prefetch(&own.table[ahead[lane] & own.mask], 0, 3);
+      ahead = ahead.subspan(8);
+    }
+    const std::uint32_t* const ids = features.ids + i;
+    if (has_duplicates(avx2::load<avx2::words>(ids) & own.mask)) [[unlikely]] {
+      for (std::size_t half = 0; half < 8; half += 4)
+        own.four(ids + half, features.values + i + half);
+      continue;
+    }
+    std::array<float*, 8> at{};
+#pragma GCC unroll 8
+    for (std::size_t lane = 0; lane < 8; ++lane)
+      at[lane] = &own.table[ids[lane] & own.mask].weight;
+    auto [weight, gradients, scale, rate] =
+        transpose(_mm256_loadu2_m128(at[4], at[0]), _mm256_loadu2_m128(at[5], at[1]),
+                  _mm256_loadu2_m128(at[6], at[2]), _mm256_loadu2_m128(at[7], at[3]));
+    const auto magnitude = avx2::floats(avx2::load<avx2::words>(features.values + i) & 0x7fffffffU);
+    const avx2::floats x = _mm256_max_ps(magnitude, _mm256_set1_ps(least_magnitude));
+    gradients += own.squared_gradient * (x * x);
+    const avx2::floats new_scale = _mm256_max_ps(x, scale);
+    const avx2::floats inverse = 1 / new_scale;
+    weight = x > scale ? weight * (scale * inverse) : weight;
+    rate = inverse / _mm256_sqrt_ps(gradients + own.start);
+    own.reaches = add_halves(own.reaches, x * x * rate);
+    own.norms = add_halves(own.norms, (x * inverse) * (x * inverse));
+    const octet rows = transpose(weight, gradients, new_scale, rate);
+#pragma GCC unroll 4
+    for (std::size_t lane = 0; lane < 4; ++lane)
+      _mm256_storeu2_m128(at[lane + 4], at[lane], rows[lane]);
+  }
+  expected = ahead;
+  own.finish(features, i, sums);
+}
+
+#endif
+
 }  // namespace
 
 weights::weights(const model_settings& chosen) : weights{chosen, std::uint64_t{1} << chosen.bits} {}
@@ -149,59 +282,12 @@ void weights::adapt(feature_span features, float squared_gradient, rate_sums& su
 }
 
 void weights::adapt_default(feature_span features, float squared_gradient, rate_sums& sums) {
-  slot* const table = slots_;
-  const std::uint32_t mask = mask_;
-  const float start = std::max(initial_t_, least_square);
-  floats reaches{};
-  floats norms{};
-  float reach = 0;
-  float norm = 0;
-
-  const auto adapt_one = [&](std::size_t i) {
-    slot& s = table[features.ids[i] & mask];
-    const float x = std::max(std::abs(features.values[i]), least_magnitude);
-    s.gradients += squared_gradient * (x * x);
-    if (x > s.scale) {
-      s.weight *= s.scale / x;
-      s.scale = x;
-    }
-    const float inverse = 1 / s.scale;
-    s.rate = inverse / std::sqrt(s.gradients + start);
-    reach += x * x * s.rate;
-    norm += (x * inverse) * (x * inverse);
-  };
-
-  std::size_t i = 0;
-  for (; i + 4 <= features.size; i += 4) {
-    if (has_duplicates(load<words>(features.ids + i) & mask)) [[unlikely]] {
-      for (std::size_t lane = 0; lane < 4; ++lane)
-        adapt_one(i + lane);
-      continue;
-    }
-    slot* const a = &table[features.ids[i] & mask];
-    slot* const b = &table[features.ids[i + 1] & mask];
-    slot* const c = &table[features.ids[i + 2] & mask];
-    slot* const d = &table[features.ids[i + 3] & mask];
-    auto [weight, gradients, scale, rate] =
-        transpose(load<floats>(a), load<floats>(b), load<floats>(c), load<floats>(d));
-    const floats x = magnitudes(load<floats>(features.values + i));
-    gradients += squared_gradient * (x * x);
-    const floats new_scale = larger(x, scale);
-    const floats inverse = 1 / new_scale;
-    weight = x > scale ? weight * (scale * inverse) : weight;
-    rate = inverse / roots(gradients + start);
-    reaches += x * x * rate;
-    norms += (x * inverse) * (x * inverse);
-    const quad rows = transpose(weight, gradients, new_scale, rate);
-    *a = std::bit_cast<slot>(rows[0]);
-    *b = std::bit_cast<slot>(rows[1]);
-    *c = std::bit_cast<slot>(rows[2]);
-    *d = std::bit_cast<slot>(rows[3]);
-  }
-  for (; i < features.size; ++i)
-    adapt_one(i);
-  sums.reach += total(reaches) + reach;
-  sums.norm += total(norms) + norm;
+  default_adapter adapter{slots_, mask_, squared_gradient, std::max(initial_t_, least_square)};
+#ifdef __x86_64__
+  if (features.size >= 8 && avx2::is_available())
+    return adapt_in_eights(adapter, features, expected_, sums);
+#endif
+  adapter.finish(features, 0, sums);
 }
 
 void weights::adapt_general(feature_span features, float squared_gradient, rate_sums& sums) {

@@ -15,7 +15,7 @@ struct alignas(16) slot {
   float weight;
   float gradients;  ///< The sum of squared gradients, without `initial_t`.
   float scale;      ///< The largest magnitude of a feature so far.
-  float rate;       ///< Left by `adapt` for `apply`; not part of the model.
+  float rate;  ///< Left by `adapt` for `apply`. It is not saved, and is 0 until a slot changes.
 };
 
 /// `weight` moved towards 0 by `gravity`, but not past it.
@@ -56,6 +56,10 @@ class weights {
   /// c uses the slots `(id << shift) + c`.
   void add_dots(feature_span features, int shift, float gravity, std::span<float> scores) const;
 
+  /// Has the next `adapt` prefetch these slots, since its arithmetic hides the wait for memory.
+  /// The ids must last until then, or until the next call.
+  void expect(std::span<const std::uint32_t> ids) { expected_ = ids; }
+
   /// Records the gradient and the scales, and leaves each feature's rate in its slot.
   void adapt(feature_span features, float squared_gradient, rate_sums& sums);
 
@@ -77,6 +81,7 @@ class weights {
   float power_t_;
   float norm_power_;
   float initial_t_;
+  std::span<const std::uint32_t> expected_;
 };
 
 }  // namespace troupe::learn

@@ -26,76 +26,97 @@ model_settings for_combiner(const model_settings& chosen) {
 
 }  // namespace
 
-delay_ring::delay_ring(const model_settings& chosen, bool training)
+delay_ring::delay_ring(const model_settings& chosen, bool training, bool wants_raw)
     : settings_{chosen},
       combiner_settings_{for_combiner(chosen)},
       training_{training},
-      combiner_{combiner_settings_, std::uint64_t{chosen.shards} + 1},
+      kept_scores_{chosen.kept_scores(wants_raw)},
+      combiner_{combiner_settings_, (std::uint64_t{chosen.shards} + 1) * chosen.scores()},
       range_{prediction_range::initial(chosen)},
-      sums_{initial_sums(combiner_settings_)},
+      sums_(chosen.scores(), initial_sums(combiner_settings_)),
       rate_{base_rate(combiner_settings_)},
-      predictions_(chosen.shards) {}
+      predictions_(chosen.shards),
+      scores_(chosen.scores()) {}
 
 void delay_ring::add(example_batch batch) {
   const std::size_t size = batch.size();
-  entries_.push_back({std::move(batch), {shared_array<outcome>{size}, shared_array<float>{size}}});
+  entries_.push_back(
+      {std::move(batch), {shared_array<outcome>{size}, shared_array<float>{size * kept_scores_}}});
 }
 
-std::optional<ring_feedback> delay_ring::add(const shard_predictions& partial) {
-  std::ranges::copy(partial.predictions, std::back_inserter(predictions_[partial.shard]));
-  std::ranges::copy(partial.features, std::back_inserter(features_));
+std::optional<ring_feedback> delay_ring::add(std::span<const shard_predictions> parts) {
+  for (const auto& [shard, more] : parts)
+    predictions_[shard].insert(predictions_[shard].end(), more.begin(), more.end());
   const std::size_t ready =
-      std::ranges::min_element(predictions_, {}, &std::deque<float>::size)->size();
-  const bool backprop = training_ && settings_.rule == ring_rule::backprop;
-  ring_feedback feedback{shared_array<float>{ready},
-                         shared_array<float>{backprop ? ready * settings_.shards : 0}};
+      std::ranges::min_element(predictions_, {}, &std::vector<float>::size)->size();
+  if (ready == 0)
+    return std::nullopt;
+  ring_feedback feedback{shared_array<float>{ready}};
+  gains_.clear();
+  if (training_ && settings_.rule == ring_rule::backprop) {
+    for (std::uint32_t shard = 0; shard < settings_.shards; ++shard)
+      gains_.push_back((feedback.gains[shard] = shared_array<float>{ready}).data());
+  }
   auto current = entries_.begin();
-  for (std::size_t i = 0; i < ready; ++i) {
+  for (std::size_t at = 0; at < ready; at += scores_.size()) {
     while (current->combined == current->batch.size())
       ++current;
-    feedback.predictions[i] =
-        combine(*current, backprop ? &feedback.gains[i * settings_.shards] : nullptr);
+    combine_example(*current, at, feedback);
   }
-  if (ready == 0 || !training_ || settings_.rule == ring_rule::local)
+  for (std::vector<float>& each : predictions_)
+    each.erase(each.begin(), each.begin() + static_cast<std::ptrdiff_t>(ready));
+  if (!training_ || settings_.rule == ring_rule::local)
     return std::nullopt;
   return feedback;
 }
 
-float delay_ring::combine(entry& current, float* gains) {
-  const std::size_t at = current.combined++;
-  const formats::example_record& header = current.batch[at].header;
-  const bool learns = training_ && header.labelled() && !current.batch.held_out(at);
-  if (learns)
-    range_.include(settings_, header.label);
+void delay_ring::combine_example(entry& current, std::size_t at, ring_feedback& feedback) {
+  const std::size_t example = current.combined++;
+  const formats::example_record& header = current.batch[example].header;
+  const bool learns = training_ && header.labelled() && !current.batch.held_out(example);
+  for (std::uint32_t c = 0; learns && c < scores_.size(); ++c)
+    range_.include(settings_, target_of(settings_, header.label, c));
+  const std::span<float> clipped{&feedback.predictions[at], scores_.size()};
+  for (std::uint32_t c = 0; c < scores_.size(); ++c) {
+    const step_request lesson{0, target_of(settings_, header.label, c), header.importance, rate_};
+    scores_[c] = combine_score(c, at + c, learns ? &lesson : nullptr);
+    clipped[c] = range_.clip(scores_[c]);
+  }
+  const bool has_classes = settings_.classes > 0;
+  current.results.outcomes[example] = {has_classes ? best_class(clipped) : clipped.front(),
+                                       any_nan(scores_), current.batch.expanded[example]};
+  std::copy_n(has_classes ? clipped.data() : scores_.data(), kept_scores_,
+              current.results.raw.data() + example * kept_scores_);
+}
 
+float delay_ring::combine_score(std::uint32_t score, std::size_t at, const step_request* lesson) {
+  const std::uint32_t first = score * (settings_.shards + 1);
   ids_.clear();
   values_.clear();
-  float score = 0;
+  float sum = 0;
   for (std::uint32_t shard = 0; shard < settings_.shards; ++shard) {
-    const float partial = predictions_[shard].front();
-    predictions_[shard].pop_front();
-    score += partial;
+    const float partial = predictions_[shard][at];
+    sum += partial;
     if (partial != 0) {
-      ids_.push_back(shard);
+      ids_.push_back(first + shard);
       values_.push_back(partial);
     }
-    if (gains != nullptr)
-      gains[shard] = std::max(0.0F, combiner_.slots()[shard].weight);
+    if (!gains_.empty())
+      gains_[shard][at] = std::max(0.0F, combiner_.slots()[first + shard].weight);
   }
-  if (settings_.rule != ring_rule::global) {
-    ids_.push_back(settings_.shards);
-    values_.push_back(1);
-    const feature_span inputs{ids_.data(), values_.data(), ids_.size()};
-    score = combiner_.dot(inputs, inputs.ids);
-    if (learns)
-      take_step(combiner_settings_, combiner_, sums_,
-                {range_.clip(score), header.label, header.importance, rate_},
-                [&](auto&& visit) { visit(inputs); });
+  if (settings_.rule == ring_rule::global)
+    return sum;
+  ids_.push_back(first + settings_.shards);
+  values_.push_back(1);
+  const feature_span inputs{ids_.data(), values_.data(), ids_.size()};
+  const float combined = combiner_.dot(inputs, inputs.ids);
+  if (lesson != nullptr) {
+    step_request request = *lesson;
+    request.prediction = range_.clip(combined);
+    take_step(combiner_settings_, combiner_, sums_[score], request,
+              [&](auto&& visit) { visit(inputs); });
   }
-  current.results.outcomes[at] = {range_.clip(score), std::isnan(score), features_.front()};
-  current.results.raw[at] = score;
-  features_.pop_front();
-  return range_.clip(score);
+  return combined;
 }
 
 std::optional<batch_results> delay_ring::take_finished() {
@@ -106,24 +127,29 @@ std::optional<batch_results> delay_ring::take_finished() {
   return finished;
 }
 
+std::string delay_ring::name_of(std::size_t slot, const char* field) const {
+  const std::size_t inputs = settings_.shards + 1;
+  return class_prefix(settings_, fmt::format("combiner{}.", slot % inputs), slot / inputs) + field;
+}
+
 setting_list delay_ring::saved_state() const {
   setting_list state;
   save_range(state, range_);
-  save_sums(state, "combiner.", sums_);
-  for (std::size_t input = 0; input <= settings_.shards; ++input)
+  for (std::size_t score = 0; score < sums_.size(); ++score)
+    save_sums(state, class_prefix(settings_, "combiner.", score), sums_[score]);
+  for (std::size_t at = 0; at < combiner_.slots().size(); ++at)
     for (const auto& [name, field] : slot_fields)
-      save_number(state, fmt::format("combiner{}.{}", input, name),
-                  combiner_.slots()[input].*field);
+      save_number(state, name_of(at, name), combiner_.slots()[at].*field);
   return state;
 }
 
 void delay_ring::restore(const setting_list& state) {
   range_ = restore_range(state);
-  sums_ = restore_sums(state, "combiner.");
-  for (std::size_t input = 0; input <= settings_.shards; ++input)
+  for (std::size_t score = 0; score < sums_.size(); ++score)
+    sums_[score] = restore_sums(state, class_prefix(settings_, "combiner.", score));
+  for (std::size_t at = 0; at < combiner_.slots().size(); ++at)
     for (const auto& [name, field] : slot_fields)
-      combiner_.slots()[input].*field =
-          static_cast<float>(restore_number(state, fmt::format("combiner{}.{}", input, name)));
+      combiner_.slots()[at].*field = static_cast<float>(restore_number(state, name_of(at, name)));
 }
 
 }  // namespace troupe::learn

@@ -14,16 +14,17 @@ namespace troupe::learn {
 ///
 /// Under the global rule that is the shards' sum. Otherwise it comes from the combiner, a small
 /// learner whose features are the shards' predictions. It is made before anything has learned from
-/// the example's label. One thread at a time may use it.
+/// the example's label. Each class has a combiner of its own. One thread at a time may use it.
 class delay_ring {
  public:
-  delay_ring(const model_settings& chosen, bool training);
+  delay_ring(const model_settings& chosen, bool training, bool wants_raw = true);
 
-  /// Batches come in file order, and each before any prediction for it.
+  /// Batches come in file order, and each before any prediction for it. They need no features, but
+  /// those must have been counted.
   void add(example_batch batch);
 
   /// Returns feedback for every shard if this completes some examples and the rule needs any.
-  std::optional<ring_feedback> add(const shard_predictions& partial);
+  std::optional<ring_feedback> add(std::span<const shard_predictions> parts);
 
   /// The results of the oldest batch, once it is complete. It then leaves the ring.
   std::optional<batch_results> take_finished();
@@ -35,7 +36,10 @@ class delay_ring {
 
   /// For checkpoints, while the ring holds no batch.
   void serialize(auto& archive) {
-    archive(range_, sums_, rate_);
+    archive(range_);
+    for (running_sums& each : sums_)
+      archive(each);
+    archive(rate_);
     for (slot& each : combiner_.slots())
       archive(each.weight, each.gradients, each.scale);
   }
@@ -49,20 +53,26 @@ class delay_ring {
     std::size_t combined = 0;
   };
 
-  /// Takes each shard's next prediction. Fills in `gains` unless that is null.
-  float combine(entry& current, float* gains);
+  /// Each takes the shards' predictions at position `at`, and fills in the feedback there. Unless
+  /// `lesson` is null, the combiner then learns from its prediction.
+  void combine_example(entry& current, std::size_t at, ring_feedback& feedback);
+  float combine_score(std::uint32_t score, std::size_t at, const step_request* lesson);
+
+  [[nodiscard]] std::string name_of(std::size_t slot, const char* field) const;
 
   model_settings settings_;
   model_settings combiner_settings_;
   bool training_;
+  std::size_t kept_scores_;
   weights combiner_;
   prediction_range range_;
-  running_sums sums_;
+  std::vector<running_sums> sums_;
   double rate_;
 
   std::deque<entry> entries_;
-  std::vector<std::deque<float>> predictions_;  // By shard, from the first example not combined.
-  std::deque<std::uint64_t> features_;
+  std::vector<std::vector<float>> predictions_;  // By shard, from the first example not combined.
+  std::vector<float*> gains_;                    // By shard, in the feedback that is being made.
+  std::vector<float> scores_;
   std::vector<std::uint32_t> ids_;
   std::vector<float> values_;
 };

@@ -1,9 +1,11 @@
 #pragma once
 
 // What shards and the delay ring tell each other. Both kinds cover consecutive examples, and go on
-// where the sender's previous one ended.
+// where the previous one ended. With classes, an example has one number for each.
 
 #include <cstdint>
+#include <map>
+#include <vector>
 
 #include <troupe/buffer.hpp>
 
@@ -12,14 +14,22 @@ namespace troupe::learn {
 struct shard_predictions {
   std::uint32_t shard = 0;
   shared_array<float> predictions;
-  shared_array<std::uint64_t> features;  ///< Of each whole example. Only shard 0 sends them.
 
-  void serialize(auto& archive) { archive(shard, predictions, features); }
+  void serialize(auto& archive) { archive(shard, predictions); }
+};
+
+/// Those of one shard stand in their order.
+struct prediction_bundle {
+  std::vector<shard_predictions> parts;
+
+  void serialize(auto& archive) { archive(parts); }
 };
 
 struct ring_feedback {
   shared_array<float> predictions;  ///< The global ones.
-  shared_array<float> gains;  ///< For backprop: each example's factors for the shards' importance.
+
+  /// For backprop, by shard: the factors for the examples' importance.
+  std::map<std::uint32_t, shared_array<float>> gains;
 
   void serialize(auto& archive) { archive(predictions, gains); }
 };

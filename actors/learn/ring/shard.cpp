@@ -13,12 +13,9 @@ namespace troupe::learn {
 namespace {
 
 constexpr std::size_t most_per_message = 1024;
+constexpr std::size_t most_scores_per_message = std::size_t{1} << 18;
 
 }  // namespace
-
-std::uint64_t first_slot_of(const model_settings& chosen, std::uint64_t shard) {
-  return (shard << chosen.bits) / chosen.shards;
-}
 
 /// Pieces end where an unsharded learner's do, so that one shard adds up in the same order.
 auto shard::own_features::pieces() const {
@@ -33,40 +30,51 @@ auto shard::own_features::pieces() const {
 
 shard::shard(const model_settings& chosen, std::uint32_t index, bool training)
     : settings_{chosen},
+      layout_{chosen},
       index_{index},
       training_{training},
       takes_feedback_{training && chosen.rule != ring_rule::local},
-      first_{first_slot_of(chosen, index)},
-      weights_{chosen, first_slot_of(chosen, index + 1) - first_},
+      rows_{layout_.first_row(index + 1) - layout_.first_row(index)},
+      own_rows_{layout_.range_of(index)},
+      constant_row_{
+          static_cast<std::uint32_t>((formats::constant_id & layout_.row_mask()) % rows_)},
+      rule_{chosen, rows_ << class_bits(chosen)},
       interactions_{chosen.interactions},
       range_{prediction_range::initial(chosen)},
-      sums_{initial_sums(chosen)},
-      rate_{base_rate(chosen)} {}
+      rate_{base_rate(chosen)},
+      scores_(chosen.scores()) {}
 
-void shard::add(example_batch batch) {
-  if (batch.size() > 0)
-    batches_.push_back(std::move(batch));
+void shard::add(std::shared_ptr<const shard_input> input, shared_array<std::uint8_t> holdout) {
+  if (input->size() > 0)
+    inputs_.push_back({std::move(input), std::move(holdout)});
+}
+
+void shard::add(const example_batch& batch) {
+  add(std::make_shared<shard_input>(shard_input{.whole = batch}), batch.holdout);
 }
 
 void shard::add(const ring_feedback& feedback) {
-  assert(answered_ + feedback.predictions.size() <= traces_.size());
-  for (std::size_t i = 0; i < feedback.predictions.size(); ++i) {
-    trace& past = traces_[answered_++];
-    past.global = feedback.predictions[i];
-    past.gain = feedback.gains.empty() ? 1 : feedback.gains[i * settings_.shards + index_];
+  assert(answered_ + feedback.predictions.size() / scores_.size() <= traces_.size());
+  const float* const gains = feedback.gains.empty() ? nullptr : feedback.gains.at(index_).data();
+  for (std::size_t at = 0; at < feedback.predictions.size();) {
+    for (traced_score& each : traces_[answered_++].scores) {
+      each.global = feedback.predictions[at];
+      each.gain = gains != nullptr ? gains[at] : 1;
+      ++at;
+    }
   }
 }
 
 bool shard::restore_delayed(trace past) {
-  if (!takes_feedback_ || traces_.size() > settings_.delay)
+  if (!takes_feedback_ || traces_.size() > settings_.delay || past.scores.size() != scores_.size())
     return false;
   // The rest of a trace that does not learn is never read.
   if (const own_features& own = past.features; past.learns) {
     const std::size_t size = own.ids.size();
-    const auto is_own = [count = slots().size()](std::uint32_t id) { return id < count; };
+    const auto is_own = [this](std::uint32_t row) { return row < rows_; };
     if (own.piece_ends.empty() || own.size() != size || !std::ranges::is_sorted(own.piece_ends) ||
         own.values.size() != size || !std::ranges::all_of(own.ids, is_own) ||
-        (!past.changes.empty() && past.changes.size() != size))
+        (!past.changes.empty() && past.changes.size() != size * scores_.size()))
       return false;
   }
   traces_.push_back(std::move(past));
@@ -75,164 +83,222 @@ bool shard::restore_delayed(trace past) {
 }
 
 std::optional<shard_predictions> shard::advance() {
+  const std::size_t width = scores_.size();
   // Three quarters of the delay then remain to hide the trip to the ring and back.
-  const std::size_t most = takes_feedback_
-                               ? std::clamp<std::size_t>(settings_.delay / 4, 1, most_per_message)
-                               : most_per_message;
-  shared_array<float> predictions{most};
-  shared_array<std::uint64_t> features{most};
+  const std::size_t most =
+      std::clamp<std::size_t>(takes_feedback_ ? settings_.delay / 4 : SIZE_MAX, 1,
+                              std::min(most_per_message, most_scores_per_message / width));
+  shared_array<float> predictions{most * width};
   std::size_t count = 0;
-  for (; count < most && !batches_.empty(); ++count) {
-    if (traces_.size() > settings_.delay) {
-      if (answered_ == 0)
-        break;
+  for (; count < most && !inputs_.empty(); ++count) {
+    const bool is_due = traces_.size() > settings_.delay;
+    if (is_due && answered_ == 0)
+      break;
+    const auto& [input, holdout] = inputs_.front();
+    const example_head head = input->whole ? select_features((*input->whole)[next_example_])
+                                           : copy_features(*input, next_example_);
+    // Each of the two steps prefetches the slots of the other.
+    if (is_due) {
+      rule_.expect({current_.ids.data(), current_.size()});
       apply_oldest_feedback();
+      rule_.expect(traces_.empty() ? std::span<std::uint32_t>{} : traces_.front().features.ids);
     }
-    const example_batch& batch = batches_.front();
-    const example_view example = batch[next_example_];
-    const bool learns = training_ && example.header.labelled() && !batch.held_out(next_example_);
-    predictions[count] = predict(example, learns, features[count]);
-    if (++next_example_ == batch.size()) {
-      batches_.pop_front();
+    const bool held_out = !holdout.empty() && holdout[next_example_] != 0;
+    predict(head, training_ && !std::isnan(head.label) && !held_out, &predictions[count * width]);
+    rule_.expect({});
+    if (rule_.needs_folding())
+      fold_penalties();
+    if (++next_example_ == input->size()) {
+      inputs_.pop_front();
       next_example_ = 0;
     }
   }
   if (count == 0)
     return std::nullopt;
-  return {{index_, predictions.slice(0, count), features.slice(0, index_ == 0 ? count : 0)}};
+  return {{index_, predictions.slice(0, count * width)}};
 }
 
-std::uint64_t shard::select_features(const example_view& example) {
+shard::example_head shard::select_features(const example_view& example) {
   current_.piece_ends.clear();
-  // Where each shard predicts the label by itself, each needs a constant.
-  const bool own_constant = settings_.constant && settings_.rule != ring_rule::global;
   feature_span plain = example.features;
-  plain.size -= own_constant ? 1 : 0;
+  plain.size -= has_own_constants(settings_) ? 1 : 0;
   keep_own(plain);
-  if (own_constant) {
-    const std::size_t at = current_.piece_ends.back()++;
-    const std::uint64_t table_size = std::uint64_t{1} << settings_.bits;
-    current_.ids[at] =
-        static_cast<std::uint32_t>(formats::constant_id % table_size % slots().size());
-    current_.values[at] = 1;
-  }
-  std::uint64_t total = example.features.size;
+  add_constant();
   interactions_.load(example);
-  interactions_.for_each_piece([&](feature_span piece) {
-    keep_own(piece);
-    total += piece.size;
-  });
-  return total;
+  interactions_.for_each_piece([&](feature_span piece) { keep_own(piece); });
+  const formats::example_record& header = example.header;
+  return {header.label, header.importance, header.base, interactions_.features_in(example)};
 }
 
-void shard::keep_own(feature_span features) {
-  std::size_t size = current_.piece_ends.empty() ? 0 : current_.size();
-  if (const std::size_t needed = size + features.size + 1; current_.ids.size() < needed) {
+shard::example_head shard::copy_features(const shard_input& input, std::size_t example) {
+  const selected_features& own = input.by_shard.at(index_);
+  const auto copy_piece = [&](std::size_t piece) {
+    const std::size_t first = piece == 0 ? 0 : own.ends[piece - 1];
+    const std::size_t count = own.ends[piece] - first;
+    const std::size_t size = make_room(count);
+    std::copy_n(own.rows.data() + first, count, current_.ids.data() + size);
+    std::copy_n(own.values.data() + first, count, current_.values.data() + size);
+    current_.piece_ends.push_back(size + count);
+  };
+  const bool has_products = !settings_.interactions.empty();
+  current_.piece_ends.clear();
+  copy_piece(has_products ? 2 * example : example);
+  add_constant();
+  if (has_products)
+    copy_piece(2 * example + 1);
+  return {input.labels[example], input.importances.empty() ? 1 : input.importances[example],
+          input.bases.empty() ? 0 : input.bases[example],
+          input.features.empty() ? 0 : input.features[example]};
+}
+
+/// Makes room for that many more features and a constant, and returns how many there are.
+std::size_t shard::make_room(std::size_t count) {
+  const std::size_t size = current_.piece_ends.empty() ? 0 : current_.size();
+  if (const std::size_t needed = size + count + 1; current_.ids.size() < needed) {
     current_.ids.resize(needed);
     current_.values.resize(needed);
   }
-  const auto mask = static_cast<std::uint32_t>((std::uint64_t{1} << settings_.bits) - 1);
-  const auto first = static_cast<std::uint32_t>(first_);
-  const std::uint64_t count = slots().size();
-  std::uint32_t* const ids = current_.ids.data();
-  float* const values = current_.values.data();
-  // Without a branch, which would be wrong half of the time.
-  for (std::size_t i = 0; i < features.size; ++i) {
-    const std::uint32_t id = (features.ids[i] & mask) - first;
-    const float value = features.values[i];
-    ids[size] = id;
-    values[size] = value;
-    size += id < count ? 1 : 0;
-  }
-  current_.piece_ends.push_back(size);
+  return size;
 }
 
-float shard::score(const own_features& features, float base) const {
+void shard::keep_own(feature_span features) {
+  const std::size_t size = make_room(features.size);
+  current_.piece_ends.push_back(
+      size + select_rows(features, own_rows_, &current_.ids[size], &current_.values[size]));
+}
+
+void shard::add_constant() {
+  if (!has_own_constants(settings_))
+    return;
+  const std::size_t at = current_.piece_ends.back()++;
+  current_.ids[at] = constant_row_;
+  current_.values[at] = 1;
+}
+
+/// Leaves the result in `scores_`.
+void shard::score(const own_features& features, float base) {
+  if (!rule_.is_plain())
+    return rule_.score(features.pieces(), base, scores_);
   float sum = base;
-  features.pieces()([&](feature_span piece) { sum += weights_.dot(piece, piece.ids); });
-  return sum;
+  features.pieces()([&](feature_span piece) { sum += rule_.table.dot(piece, piece.ids); });
+  scores_.front() = sum;
 }
 
-float shard::predict(const example_view& example, bool learns, std::uint64_t& features) {
-  const formats::example_record& header = example.header;
+void shard::predict(const example_head& head, bool learns, float* predictions) {
   const bool global = settings_.rule == ring_rule::global;
-  if (learns)
-    range_.include(settings_, header.label);
-  features = select_features(example);
-  const float base = !global || index_ == 0 ? header.base : 0;
-  const float prediction = score(current_, base);
+  for (std::uint32_t c = 0; learns && c < scores_.size(); ++c)
+    range_.include(settings_, target_of(settings_, head.label, c));
+  const float base = !global || index_ == 0 ? head.base : 0;
+  score(current_, base);
+  std::ranges::transform(scores_, predictions,
+                         [&](float each) { return global ? each : range_.clip(each); });
   const std::size_t size = current_.size();
 
-  float step = 0;
+  trace* const kept = takes_feedback_ ? &traces_.emplace_back(std::move(spare_)) : nullptr;
+  if (kept != nullptr) {
+    kept->scores.resize(scores_.size());
+    kept->changes.clear();
+    kept->learns = learns && (size > 0 || settings_.shards == 1);
+  }
+  if (kept != nullptr && kept->learns) {
+    kept->label = head.label;
+    kept->importance = head.importance;
+    kept->base = base;
+    for (std::size_t c = 0; c < scores_.size(); ++c)
+      kept->scores[c].prediction = scores_[c];
+    kept->share = size > 0 && settings_.rule != ring_rule::backprop
+                      ? static_cast<double>(head.features) / static_cast<double>(size)
+                      : 1;
+    kept->features.ids.assign(current_.ids.data(), current_.ids.data() + size);
+    kept->features.values.assign(current_.values.data(), current_.values.data() + size);
+    kept->features.piece_ends = current_.piece_ends;
+  }
   if (learns && !global && size > 0)
-    step = take_step(settings_, weights_, sums_,
-                     {range_.clip(prediction), header.label, header.importance, rate_},
-                     current_.pieces());
+    take_first_step(head, settings_.rule == ring_rule::corrective ? kept : nullptr);
+}
 
-  if (takes_feedback_) {
-    trace& kept = traces_.emplace_back(std::exchange(spare_, {}));
-    kept.learns = learns && (size > 0 || settings_.shards == 1);
-    if (kept.learns) {
-      kept.label = header.label;
-      kept.importance = header.importance;
-      kept.base = base;
-      kept.prediction = prediction;
-      kept.share = size > 0 ? static_cast<double>(features) / static_cast<double>(size) : 1;
-      kept.features.ids.assign(current_.ids.data(), current_.ids.data() + size);
-      kept.features.values.assign(current_.values.data(), current_.values.data() + size);
-      kept.features.piece_ends = current_.piece_ends;
-      kept.changes.resize(settings_.rule == ring_rule::corrective && step != 0 ? size : 0);
-      for (std::size_t i = 0; i < kept.changes.size(); ++i)
-        kept.changes[i] = step * (current_.values[i] * slots()[current_.ids[i]].rate);
+/// Notes the changes in `kept`, unless that is null.
+void shard::take_first_step(const example_head& head, trace* kept) {
+  const std::size_t size = current_.size();
+  for (std::uint32_t c = 0; c < scores_.size(); ++c) {
+    const step_request request{range_.clip(scores_[c]), target_of(settings_, head.label, c),
+                               head.importance, rate_};
+    const float step = rule_.step(c, request, current_.pieces());
+    if (kept == nullptr || step == 0)
+      continue;
+    kept->changes.resize(size * scores_.size());
+    for (std::size_t i = 0; i < size; ++i) {
+      kept->changes[c * size + i] =
+          step * (current_.values[i] * slots()[rule_.slot_of(current_.ids[i], c)].rate);
     }
   }
-  return global ? prediction : range_.clip(prediction);
 }
 
 void shard::apply_oldest_feedback() {
-  if (traces_.front().learns)
-    take_delayed_step(traces_.front());
+  if (const trace& past = traces_.front(); past.learns) {
+    // Otherwise the last step has prefetched them.
+    if (settings_.rule == ring_rule::global || !rule_.prefetches()) {
+      for (const std::uint32_t row : past.features.ids)
+        __builtin_prefetch(&slots()[rule_.slot_of(row, 0)]);
+    }
+    if (settings_.rule == ring_rule::global)
+      score(past.features, past.base);
+    for (std::uint32_t c = 0; c < scores_.size(); ++c)
+      take_delayed_step(past, c);
+  }
   spare_ = std::move(traces_.front());
   traces_.pop_front();
   --answered_;
 }
 
-void shard::take_delayed_step(const trace& past) {
-  // These slots have left the cache since the example was predicted.
-  for (const std::uint32_t id : past.features.ids)
-    __builtin_prefetch(&slots()[id]);
-  step_request step{past.global, past.label, past.importance, rate_, past.share};
+void shard::take_delayed_step(const trace& past, std::uint32_t score) {
+  const traced_score& then = past.scores[score];
+  const float target = target_of(settings_, past.label, score);
+  step_request step{then.global, target, past.importance, rate_, past.share};
   if (settings_.rule == ring_rule::global) {
-    step.prediction =
-        range_.clip(past.global + (score(past.features, past.base) - past.prediction));
-  } else if (settings_.rule == ring_rule::corrective) {
-    const std::span<slot> table = weights_.slots();
-    for (std::size_t i = 0; i < past.changes.size(); ++i)
-      table[past.features.ids[i]].weight -= past.changes[i];
-  } else {
-    step.importance *= past.gain;
+    step.prediction = range_.clip(then.global + (scores_[score] - then.prediction));
+  } else if (settings_.rule == ring_rule::backprop) {
+    step.importance *= then.gain;
     step.share = 1;
+  } else if (settings_.ftrl) {
+    step.undone_slope = loss_point{settings_, range_.clip(then.prediction), target}.slope();
+  } else if (!past.changes.empty()) {
+    const std::size_t size = past.features.size();
+    for (std::size_t i = 0; i < size; ++i)
+      slots()[rule_.slot_of(past.features.ids[i], score)].weight -= past.changes[score * size + i];
   }
-  take_step(settings_, weights_, sums_, step, past.features.pieces());
+  rule_.step(score, step, past.features.pieces());
+}
+
+void shard::fold_penalties() {
+  for (trace& past : traces_) {
+    for (float& change : past.changes)
+      change *= static_cast<float>(rule_.pending.contraction);
+  }
+  rule_.fold_penalties();
 }
 
 void shard::end_pass(double decay) {
-  assert(batches_.empty());
-  while (!traces_.empty())
+  assert(inputs_.empty());
+  while (!traces_.empty()) {
     apply_oldest_feedback();
+    if (rule_.needs_folding())
+      fold_penalties();
+  }
+  fold_penalties();
   rate_ *= decay;
 }
 
 // All shards see all labels, so the ring saves the range for them.
 setting_list shard::saved_state() const {
   setting_list state;
-  save_sums(state, fmt::format("shard{}.", index_), sums_);
+  rule_.save_sums(state, fmt::format("shard{}.", index_));
   return state;
 }
 
 void shard::restore(const setting_list& state) {
   range_ = restore_range(state);
-  sums_ = restore_sums(state, fmt::format("shard{}.", index_));
+  rule_.restore_sums(state, fmt::format("shard{}.", index_));
 }
 
 }  // namespace troupe::learn

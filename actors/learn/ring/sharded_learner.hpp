@@ -19,12 +19,13 @@ class sharded_learner {
         load_slots(slots, each.first_slot(), each.slots());
   }
 
-  batch_results predict(const example_batch& batch) {
+  batch_results predict(example_batch batch) {
+    count_features(batch, shards_.front().chosen());
     ring_.add(batch);
     for (shard& each : shards_) {
       each.add(batch);
       while (const std::optional<shard_predictions> partial = each.advance())
-        ring_.add(*partial);
+        ring_.add({&*partial, 1});
     }
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): no shard waits for feedback
     return ring_.take_finished().value();

@@ -31,8 +31,8 @@ class batch_flow {
   void accept(example_batch batch) {
     // A batch's size is known only once it is parsed, so the largest recent one stands for the
     // next.
-    const std::size_t cost =
-        batch.bytes() + batch.size() * (sizeof(outcome) + scores_ * sizeof(float));
+    const std::size_t cost = batch.bytes() + batch.notes.bytes_elsewhere +
+                             batch.size() * (sizeof(outcome) + scores_ * sizeof(float));
     batch_cost_ = std::max({cost, batch_cost_ / 4 * 3, formats::default_block_size});
     early_.emplace(batch.block, std::move(batch));
   }

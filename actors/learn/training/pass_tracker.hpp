@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/formats/vw/example_batch.hpp"
+#include "actors/learn/model/settings.hpp"
 
 namespace troupe::learn {
 
@@ -15,6 +15,9 @@ class pass_tracker {
     std::uint64_t holdout_period = 0;  ///< 0 holds out nothing.
     bool counts_blank_lines = false;
     std::uint64_t longest_wait = 3;  ///< Passes in a row without a better holdout loss.
+    std::optional<std::uint64_t> holdout_after{};  ///< Replaces the period.
+
+    [[nodiscard]] bool holds_out() const { return holdout_period > 0 || holdout_after; }
   };
 
   struct verdict {
@@ -24,21 +27,30 @@ class pass_tracker {
 
   explicit pass_tracker(rules chosen) : rules_{chosen} {}
 
+  /// Marks the held-out examples of a batch that has this many before it.
+  static void hold_out(const rules& chosen, example_batch& batch, std::uint64_t before) {
+    batch.holdout = shared_array<std::uint8_t>{batch.size()};
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      const std::uint64_t number =
+          before + i + 1 + (chosen.counts_blank_lines ? batch[i].header.blanks : 0);
+      batch.holdout[i] =
+          static_cast<std::uint8_t>(chosen.holdout_after ? number > *chosen.holdout_after
+                                                         : number % chosen.holdout_period == 0);
+    }
+  }
+
   /// Marks the next batch's held-out examples. Returns the examples before it in this pass.
   std::uint64_t admit(example_batch& batch) {
     const std::uint64_t first = examples_;
-    if (rules_.holdout_period > 0) {
-      batch.holdout = shared_array<std::uint8_t>{batch.size()};
-      for (std::size_t i = 0; i < batch.size(); ++i) {
-        const std::uint64_t blanks = blanks_ + batch[i].header.blanks;
-        const std::uint64_t number = first + i + 1 + (rules_.counts_blank_lines ? blanks : 0);
-        batch.holdout[i] = number % rules_.holdout_period == 0 ? 1 : 0;
-      }
-    }
+    if (rules_.holds_out())
+      hold_out(rules_, batch, first + (rules_.counts_blank_lines ? blanks_ : 0));
     examples_ += batch.size();
     blanks_ += batch.notes.blank_lines;
     return first;
   }
+
+  /// For a batch that was learned elsewhere.
+  void count(std::uint64_t examples) { examples_ += examples; }
 
   /// Without a holdout loss, all passes run and the last one gives the model.
   verdict end_pass(std::optional<double> holdout_loss) {

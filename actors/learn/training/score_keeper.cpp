@@ -19,21 +19,6 @@ std::string format_loss(std::optional<double> loss) {
   return loss ? fmt::format("{:.6f}", *loss) : "n.a.";
 }
 
-/// Whole numbers have no decimals, and others six.
-void append_number(std::string& text, float value) {
-  if (!(std::abs(value) <= 1e9F)) {
-    fmt::format_to(std::back_inserter(text), "{:.0f}", value);
-  } else {
-    // A float times a million is exact in a double, so this rounds as printf does, but faster.
-    const auto millionths = static_cast<std::uint64_t>(std::rint(std::abs(value) * 1e6));
-    if (value < 0)
-      text += '-';
-    text += fmt::format_int{millionths / 1000000}.c_str();
-    if (value != std::floor(value))
-      text.append(1, '.').append(fmt::format_int{millionths % 1000000 + 1000000}.data() + 1, 6);
-  }
-}
-
 void end_line(std::string& text, std::string_view tag) {
   if (!tag.empty())
     text.append(1, ' ').append(tag);
@@ -53,61 +38,19 @@ void append_by_class(std::string& text, std::span<const float> values,
 
 }  // namespace
 
-std::vector<std::string> input_log::add(const formats::block_notes& notes) {
-  if (!notes.file.empty())
-    name_ = notes.file;
-  if (notes.starts_file) {
-    lines_ = 0;
-    files_ += first_pass_ ? 1 : 0;
+/// Whole numbers have no decimals, and others six.
+void append_number(std::string& text, float value) {
+  if (!(std::abs(value) <= 1e9F)) {
+    fmt::format_to(std::back_inserter(text), "{:.0f}", value);
+  } else {
+    // A float times a million is exact in a double, so this rounds as printf does, but faster.
+    const auto millionths = static_cast<std::uint64_t>(std::rint(std::abs(value) * 1e6));
+    if (value < 0)
+      text += '-';
+    text += fmt::format_int{millionths / 1000000}.c_str();
+    if (value != std::floor(value))
+      text.append(1, '.').append(fmt::format_int{millionths % 1000000 + 1000000}.data() + 1, 6);
   }
-  const auto line = [&](std::uint32_t in_block) { return place{name_, lines_ + in_block}; };
-  std::vector<std::string> warnings;
-  if (first_pass_)
-    warnings = notes.table.warnings;
-  if (notes.bad_line > 0) {
-    const place where{name_, lines_ + notes.bad_line, notes.bad_column};
-    if (notes.skipped == 0)
-      throw input_error{where, notes.bad_cause};
-    if (skipped_ == 0)
-      warnings.push_back(where.describe(notes.bad_cause + "; skipping this and other bad lines"));
-  }
-  if (notes.zero_label_line > 0 && !std::exchange(saw_zero_label_, true))
-    warnings.push_back(
-        line(notes.zero_label_line).describe("label 0 is read as -1, here and below"));
-  if (notes.numeric_tag_line > 0 && training_ && !numeric_tag_) {
-    numeric_tag_ = line(notes.numeric_tag_line);
-    warnings.push_back(numeric_tag_->describe(
-        "the line has a tag but no label; a label needs a space before the '|'"));
-  }
-  if (notes.stray_line > 0 && first_pass_ && !std::exchange(saw_stray_text_, true))
-    warnings.push_back(line(notes.stray_line).describe(notes.stray_cause));
-  if (notes.totals_line > 0 && notes.table.ends_file && first_pass_) {
-    warnings.push_back(line(notes.totals_line)
-                           .describe("this row seems to hold totals, but is read like any other; "
-                                     "remove it if it is no data"));
-  }
-  lines_ += notes.lines;
-  bytes_ += notes.text_bytes;
-  skipped_ += first_pass_ ? notes.skipped : 0;
-  return warnings;
-}
-
-void input_log::rewind() {
-  lines_ = 0;
-  first_pass_ = false;
-}
-
-std::string input_log::skipped_warning() const {
-  return fmt::format("{}: bad lines skipped: {}", name_, skipped_);
-}
-
-input_error input_log::no_label_error() const {
-  std::string cause = "no example has a label, so there is nothing to learn";
-  if (numeric_tag_)
-    return {*numeric_tag_, cause + "; a label needs a space before the '|'"};
-  if (skipped_ > 0)
-    cause += fmt::format("; {} bad lines were skipped", skipped_);
-  return {{files_ > 1 ? fmt::format("all {} input files", files_) : name_}, cause};
 }
 
 void loss_sums::add(const loss_sums& more) {
@@ -121,8 +64,14 @@ void score_keeper::tally::add(const loss_sums& more) {
   recent.add(more);
 }
 
-score_keeper::score_keeper(model_settings chosen, bool wants_predictions, bool wants_raw)
-    : settings_{std::move(chosen)}, wants_predictions_{wants_predictions}, wants_raw_{wants_raw} {}
+score_keeper::score_keeper(model_settings chosen, bool wants_predictions, bool wants_raw,
+                           row_spacing spacing)
+    : settings_{std::move(chosen)},
+      wants_predictions_{wants_predictions},
+      wants_raw_{wants_raw},
+      labels_{settings_.labels},
+      spacing_{spacing},
+      next_row_{spacing.is_added ? spacing.step : 1} {}
 
 std::string score_keeper::heading() const {
   std::string text = fmt::format("Num weight bits = {}\n", settings_.bits);
@@ -142,20 +91,61 @@ std::string score_keeper::heading() const {
          "loss     last          counter         weight          label        predict features\n";
 }
 
+/// Returns the example's kept scores, and turns them into `probabilities_` if those are asked for.
+std::span<const float> score_keeper::load_scores(const batch_results& results,
+                                                 std::size_t example) {
+  const std::size_t scores = settings_.kept_scores(wants_raw_);
+  const std::span<const float> raw{results.raw.data() + example * scores, scores};
+  if (settings_.probabilities)
+    probabilities_ = class_probabilities(raw);
+  return raw;
+}
+
 report_text score_keeper::add(const example_batch& batch, const batch_results& results) {
   report_text text;
-  const std::size_t scores = settings_.kept_scores(wants_raw_);
   for (std::size_t i = 0; i < batch.size(); ++i) {
     const example_view example = batch[i];
     const outcome& result = results.outcomes[i];
-    const std::span<const float> raw{results.raw.data() + i * scores, scores};
-    if (settings_.probabilities)
-      probabilities_ = class_probabilities(raw);
+    const std::span<const float> raw = load_scores(results, i);
     count(example.header, result, batch.held_out(i));
     write(example.tag, result, raw, text);
-    if (weight_ >= next_row_)
+    if (counts_.weight >= next_row_)
       text.progress += progress_row(example.header, result);
   }
+  return text;
+}
+
+block_score score_keeper::score_block(const model_settings& chosen, const example_batch& batch,
+                                      const batch_results& results) {
+  if (batch.size() == 0)
+    return {};
+  score_keeper own{chosen, false, false};
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    own.load_scores(results, i);
+    own.count(batch[i].header, results.outcomes[i], batch.held_out(i));
+  }
+  const std::size_t last = batch.size() - 1;
+  return {own.trained_.total, own.held_out_.total, own.counts_, batch[last].header,
+          results.outcomes[last]};
+}
+
+report_text score_keeper::add(const block_score& score, const example_batch& batch,
+                              const batch_results& results) {
+  report_text text;
+  for (std::size_t i = 0; i < batch.size(); ++i)
+    write(batch[i].tag, results.outcomes[i], load_scores(results, i), text);
+  trained_.add(score.trained);
+  held_out_.add(score.held_out);
+  this_pass_.add(score.held_out);
+  counts_.weight += score.counts.weight;
+  counts_.label_sum += score.counts.label_sum;
+  counts_.examples += score.counts.examples;
+  counts_.labelled += score.counts.labelled;
+  counts_.diverged += score.counts.diverged;
+  counts_.features += score.counts.features;
+  probabilities_.clear();
+  if (counts_.weight >= next_row_)
+    text.progress = progress_row(score.last_header, score.last_result);
   return text;
 }
 
@@ -177,9 +167,9 @@ loss_sums score_keeper::losses(const formats::example_record& header, const outc
 
 void score_keeper::count(const formats::example_record& header, const outcome& result,
                          bool held_out) {
-  diverged_ += result.diverged ? 1 : 0;
+  counts_.diverged += result.diverged ? 1 : 0;
   if (header.labelled()) {
-    ++labelled_;
+    ++counts_.labelled;
     const loss_sums own = losses(header, result);
     if (held_out) {
       held_out_.add(own);
@@ -188,11 +178,11 @@ void score_keeper::count(const formats::example_record& header, const outcome& r
     }
     trained_.add(own);
     if (settings_.classes == 0)
-      label_sum_ += double{header.importance} * header.label;
+      counts_.label_sum += double{header.importance} * header.label;
   }
-  ++examples_;
-  weight_ += header.importance;
-  features_ += result.features;
+  ++counts_.examples;
+  counts_.weight += header.importance;
+  counts_.features += result.features;
 }
 
 /// Empty if the prediction is written as a number.
@@ -216,8 +206,9 @@ void score_keeper::write(std::string_view tag, const outcome& result, std::span<
     end_line(text.predictions, tag);
   }
   if (wants_raw_) {
+    // Vowpal Wabbit leaves `named_labels` out here.
     if (settings_.classes > 0)
-      append_by_class(text.raw += ' ', raw, labels_);
+      append_by_class(text.raw += ' ', raw, std::span{labels_}.subspan(settings_.labels.size()));
     else
       append_number(text.raw, raw.front());
     end_line(text.raw, tag);
@@ -232,23 +223,28 @@ std::optional<double> score_keeper::end_pass() {
   return ended.mean();
 }
 
+std::string score_keeper::shown(float label) const {
+  if (std::isnan(label))
+    return "unknown";
+  if (!settings_.labels.empty())
+    return std::string{name_of(label)};
+  return fmt::format("{:.{}f}", label, settings_.classes > 0 ? 0 : 4);
+}
+
 std::string score_keeper::progress_row(const formats::example_record& header,
                                        const outcome& result) {
   // The training loss means little once the examples have been seen before.
-  tally& shown = best_pass_ ? held_out_ : trained_;
-  next_row_ = 2 * weight_;
-  const int decimals = settings_.classes > 0 ? 0 : 4;
-  std::string predicted =
-      fmt::format("{:.{}f}", output_value(settings_, result.prediction), decimals);
-  if (settings_.probabilities) {
+  tally& latest = best_pass_ ? held_out_ : trained_;
+  next_row_ = spacing_.is_added ? counts_.weight + spacing_.step : counts_.weight * spacing_.step;
+  std::string predicted = shown(output_value(settings_, result.prediction));
+  if (!probabilities_.empty()) {
     predicted += fmt::format("({:2.0f}%)",
                              100 * probabilities_[static_cast<std::size_t>(result.prediction) - 1]);
   }
-  return fmt::format("{:<8} {:<8} {:>12} {:>14.1f} {:>14} {:>14} {:>8}{}\n",
-                     format_loss(shown.total.mean()),
-                     format_loss(std::exchange(shown.recent, {}).mean()), examples_, weight_,
-                     header.labelled() ? fmt::format("{:.{}f}", header.label, decimals) : "unknown",
-                     predicted, result.features, best_pass_ ? " h" : "");
+  return fmt::format(
+      "{:<8} {:<8} {:>12} {:>14.1f} {:>14} {:>14} {:>8}{}\n", format_loss(latest.total.mean()),
+      format_loss(std::exchange(latest.recent, {}).mean()), counts_.examples, counts_.weight,
+      shown(header.label), predicted, result.features, best_pass_ ? " h" : "");
 }
 
 std::string score_keeper::summary(const input_log& input, double seconds) const {
@@ -260,18 +256,18 @@ std::string score_keeper::summary(const input_log& input, double seconds) const 
     text += fmt::format("number of examples = {}\n", examples());
   const char* const mark = best_pass_ ? " h" : "";
   text += fmt::format(
-      "weighted example sum = {:.6f}\nweighted label sum = {:.6f}\naverage loss = {}{}\n", weight_,
-      label_sum_, format_loss(average_loss()), mark);
+      "weighted example sum = {:.6f}\nweighted label sum = {:.6f}\naverage loss = {}{}\n",
+      counts_.weight, counts_.label_sum, format_loss(average_loss()), mark);
   if (settings_.probabilities && reported().weight > 0) {
     text += fmt::format("average multiclass log loss = {:.6f}{}\n",
                         reported().log_loss / reported().weight, mark);
   }
-  text += fmt::format("total feature number = {}\n", features_);
+  text += fmt::format("total feature number = {}\n", counts_.features);
   if (input.skipped() > 0)
     text += fmt::format("skipped bad lines = {}\n", input.skipped());
   return text + fmt::format("time = {:.3f} s, {:.1f} MB/s, {:.0f} examples/s\n", seconds,
                             static_cast<double>(input.bytes()) / 1e6 / seconds,
-                            static_cast<double>(examples_) / seconds);
+                            static_cast<double>(counts_.examples) / seconds);
 }
 
 }  // namespace troupe::learn

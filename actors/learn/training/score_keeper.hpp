@@ -7,54 +7,13 @@
 #include <string>
 #include <vector>
 
-#include <troupe/error.hpp>
-
 #include "actors/learn/model/linear_learner.hpp"
-#include "base/formats/vw/example_batch.hpp"
+#include "actors/learn/training/input_log.hpp"
 
 namespace troupe::learn {
 
-/// Follows the batches in file order, and gives their notes the line numbers of the file.
-class input_log {
- public:
-  input_log(std::string name, bool training) : name_{std::move(name)}, training_{training} {}
-
-  /// Returns the warnings that have not been given before. Throws `input_error` for a bad line.
-  std::vector<std::string> add(const formats::block_notes& notes);
-
-  /// Starts another pass, which repeats no warning and counts no skipped line again.
-  void rewind();
-
-  /// The file that is being read.
-  [[nodiscard]] const std::string& name() const { return name_; }
-
-  /// Of all passes together.
-  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
-  [[nodiscard]] std::uint64_t skipped() const { return skipped_; }
-
-  /// The line that counts the skipped lines.
-  [[nodiscard]] std::string skipped_warning() const;
-
-  /// The error for a training run that met no label.
-  [[nodiscard]] input_error no_label_error() const;
-
-  /// For checkpoints. The file may have another name by then.
-  void serialize(auto& archive) {
-    archive(lines_, bytes_, skipped_, numeric_tag_, files_, saw_zero_label_, first_pass_);
-  }
-
- private:
-  std::string name_;
-  bool training_;
-  std::uint64_t lines_ = 0;
-  std::uint64_t bytes_ = 0;
-  std::uint64_t skipped_ = 0;
-  std::optional<place> numeric_tag_;
-  std::size_t files_ = 0;
-  bool saw_zero_label_ = false;
-  bool saw_stray_text_ = false;
-  bool first_pass_ = true;
-};
+/// Appends a number as `-p` has it.
+void append_number(std::string& text, float value);
 
 /// What one batch adds to the progress table, the `-p` file and the `-r` file.
 struct report_text {
@@ -76,18 +35,60 @@ struct loss_sums {
   void serialize(auto& archive) { archive(loss, log_loss, weight); }
 };
 
+/// What some examples add up to.
+struct example_counts {
+  double weight = 0;  ///< Unlabelled examples included.
+  double label_sum = 0;
+  std::uint64_t examples = 0;
+  std::uint64_t labelled = 0;
+  std::uint64_t diverged = 0;
+  std::uint64_t features = 0;
+};
+
+/// A batch's losses, scored where it was learned.
+struct block_score {
+  loss_sums trained;
+  loss_sums held_out;
+  example_counts counts;
+  formats::example_record last_header{};  ///< This and the next are for the progress table.
+  outcome last_result{};
+
+  void serialize(auto& archive) {
+    archive(trained, held_out, counts.weight, counts.label_sum, counts.examples, counts.labelled,
+            counts.diverged, counts.features, last_header.label, last_result.prediction,
+            last_result.features);
+  }
+};
+
+/// When the progress table gets a row, by the importance so far.
+struct row_spacing {
+  double step = 2;
+  bool is_added = false;  ///< Otherwise it is a factor.
+};
+
 /// Scores predictions, and words the results as Vowpal Wabbit does.
 class score_keeper {
  public:
-  score_keeper(model_settings chosen, bool wants_predictions, bool wants_raw);
+  score_keeper(model_settings chosen, bool wants_predictions, bool wants_raw,
+               row_spacing spacing = {});
 
   /// The settings, and the head of the progress table.
   [[nodiscard]] std::string heading() const;
 
   /// Has `binary` and `oaa` predict these names; see `table_schema::labels`.
-  void name_labels(std::vector<std::string> names) { labels_ = std::move(names); }
+  void name_labels(std::vector<std::string> names) {
+    if (!names.empty())
+      labels_ = std::move(names);
+  }
 
   report_text add(const example_batch& batch, const batch_results& results);
+
+  /// The same in two steps, with at most one row of progress. The batch and its results are needed
+  /// only for the predictions' text.
+  static block_score score_block(const model_settings& chosen, const example_batch& batch,
+                                 const batch_results& results);
+  report_text add(const block_score& score, const example_batch& batch,
+                  const batch_results& results);
 
   /// Returns the mean loss on the pass's held-out examples, if there were any.
   std::optional<double> end_pass();
@@ -95,11 +96,11 @@ class score_keeper {
   [[nodiscard]] std::string summary(const input_log& input, double seconds) const;
 
   /// For each pass, without those that are held out.
-  [[nodiscard]] std::uint64_t examples() const { return examples_ / std::max(passes_, 1U); }
+  [[nodiscard]] std::uint64_t examples() const { return counts_.examples / std::max(passes_, 1U); }
 
   /// Of all passes, with those that are held out.
-  [[nodiscard]] std::uint64_t labelled() const { return labelled_; }
-  [[nodiscard]] std::uint64_t diverged() const { return diverged_; }
+  [[nodiscard]] std::uint64_t labelled() const { return counts_.labelled; }
+  [[nodiscard]] std::uint64_t diverged() const { return counts_.diverged; }
 
   /// The best pass's holdout loss, or else the training loss. Nothing until there has been a label
   /// of some importance.
@@ -107,8 +108,8 @@ class score_keeper {
 
   void serialize(auto& archive) {
     archive(trained_.total, trained_.recent, held_out_.total, held_out_.recent, this_pass_,
-            best_pass_, weight_, label_sum_, next_row_, passes_, examples_, labelled_, diverged_,
-            features_);
+            best_pass_, counts_.weight, counts_.label_sum, next_row_, passes_, counts_.examples,
+            counts_.labelled, counts_.diverged, counts_.features);
   }
 
  private:
@@ -125,10 +126,12 @@ class score_keeper {
   }
   [[nodiscard]] loss_sums losses(const formats::example_record& header,
                                  const outcome& result) const;
+  std::span<const float> load_scores(const batch_results& results, std::size_t example);
   void count(const formats::example_record& header, const outcome& result, bool held_out);
   void write(std::string_view tag, const outcome& result, std::span<const float> raw,
              report_text& text) const;
   [[nodiscard]] std::string_view name_of(float prediction) const;
+  [[nodiscard]] std::string shown(float label) const;
   std::string progress_row(const formats::example_record& header, const outcome& result);
 
   model_settings settings_;
@@ -140,14 +143,10 @@ class score_keeper {
   tally held_out_;
   loss_sums this_pass_;
   std::optional<loss_sums> best_pass_;
-  double weight_ = 0;  // Unlabelled examples included.
-  double label_sum_ = 0;
-  double next_row_ = 1;
+  example_counts counts_;
+  row_spacing spacing_;
+  double next_row_;
   unsigned passes_ = 0;
-  std::uint64_t examples_ = 0;
-  std::uint64_t labelled_ = 0;
-  std::uint64_t diverged_ = 0;
-  std::uint64_t features_ = 0;
 };
 
 }  // namespace troupe::learn

@@ -15,7 +15,7 @@
 
 #include "actors/learn/model/linear_learner.hpp"
 #include "actors/learn/model/model_file.hpp"
-#include "actors/learn/model/readable_model.hpp"
+#include "actors/learn/training/readable_model.hpp"
 #include "actors/learn/training/score_keeper.hpp"
 #include "base/formats/csv/cells.hpp"
 #include "base/formats/vw/example_batch.hpp"

@@ -110,7 +110,7 @@ std::vector<parameter> topk_parameters() {
 }
 
 void check_parameters(const settings& given) {
-  if (given.has("memory") && !parse_bytes(given.get<std::string>("memory")))
+  if (given.has("memory") && !base::parse_bytes(given.get<std::string>("memory")))
     given.refuse("memory", "'memory' takes a number and a unit, such as 512M or 1.5G");
   if (!given.has("input")) {
     if (given.has("k") && given.get<std::int64_t>("k") < 0)

@@ -1,8 +1,6 @@
 #include "actors/sort/algorithm/memory.hpp"
 
 #include <algorithm>
-#include <cctype>
-#include <charconv>
 #include <cmath>
 #include <filesystem>
 #include <limits>
@@ -55,23 +53,6 @@ std::uint64_t available_memory(const std::string& root) {
        base::binding_cgroups("memory", membership, root + "/sys/fs/cgroup"))
     room = std::min(room, room_in(group.folder, group.version_1));
   return room;
-}
-
-std::optional<std::uint64_t> parse_bytes(std::string_view text) {
-  double amount = 0;
-  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), amount);
-  const std::string_view unit{end, text.data() + text.size()};
-  if (problem != std::errc{} || unit.empty())
-    return std::nullopt;
-  const auto found = static_cast<char>(std::toupper(static_cast<unsigned char>(unit[0])));
-  const std::size_t power = prefixes.find(found);
-  const std::string_view rest = unit.substr(1);
-  if (power == std::string_view::npos || (!rest.empty() && rest != "B" && rest != "iB"))
-    return std::nullopt;
-  amount = std::ldexp(amount, 10 * static_cast<int>(power + 1));
-  if (std::isnan(amount) || amount < 1 || amount >= 0x1p63)
-    return std::nullopt;
-  return static_cast<std::uint64_t>(amount);
 }
 
 std::string describe_bytes(std::uint64_t bytes) {

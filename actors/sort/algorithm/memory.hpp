@@ -11,9 +11,6 @@ namespace troupe::sort {
 /// cgroup says so. `root` is put before the paths in /proc and /sys.
 std::uint64_t available_memory(const std::string& root = {});
 
-/// Reads an amount such as `512M` or `1.5GiB`. Units are powers of 1024.
-std::optional<std::uint64_t> parse_bytes(std::string_view text);
-
 /// Such as `1.5 GiB`.
 std::string describe_bytes(std::uint64_t bytes);
 

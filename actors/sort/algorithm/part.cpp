@@ -92,7 +92,7 @@ void part::require_memory(std::uint64_t bytes) const {
   std::uint64_t limit = memory_;
   std::string_view source = "its share of the node's free memory";
   const std::optional<std::uint64_t> allowed =
-      parse_bytes(jobs::text_or_empty(work_.parameters, "memory"));
+      base::parse_bytes(jobs::text_or_empty(work_.parameters, "memory"));
   if (allowed && *allowed < limit) {
     limit = *allowed;
     source = "the limit in 'memory'";

@@ -14,19 +14,17 @@ namespace troupe::apps {
 namespace {
 
 constexpr std::string_view vw_flags =
-    " -a -C -P --active --affix --audit --autolink --automl --bfgs --boosting --bootstrap --cats"
-    " --cb --cb_adf --cb_explore --cb_explore_adf --cb_type --cbify --ccb_explore_adf"
-    " --chain_hash --classweight --coin --compressed --confidence --conjugate_gradient --constant"
-    " --csoaa --csoaa_ldf --csv --daemon --dictionary --dry_run --dsjson --ect --epsilon"
-    " --examples --expectile_q --feature_limit --feature_mask --hash_seed --holdout_after --id"
-    " --ignore_linear --indexing --initial_pass_length --initial_weight --ksvm --lda"
-    " --leave_duplicate_interactions --log_level --log_multi --lrq --lrqfa --marginal"
-    " --multilabel_oaa --named_labels --nn --no_bias_regularization --no_stdin --node"
+    " -C --active --affix --autolink --automl --bfgs --boosting --bootstrap --cats --cb --cb_adf"
+    " --cb_explore --cb_explore_adf --cb_type --cbify --ccb_explore_adf --chain_hash --coin"
+    " --confidence --conjugate_gradient --constant --csoaa --csoaa_ldf --csv --daemon"
+    " --dictionary --dry_run --dsjson --ect --epsilon --examples --expectile_q --feature_limit"
+    " --feature_mask --hash_seed --id --ignore_linear --indexing --initial_pass_length"
+    " --initial_weight --ksvm --lda --leave_duplicate_interactions --log_level --log_multi --lrq"
+    " --lrqfa --marginal --multilabel_oaa --nn --no_bias_regularization --no_stdin --node"
     " --normal_weights --num_children --oaa_subsample --permutations --pistol --plt --port"
-    " --predict_only_model --preserve_performance_counters --progress --random_seed"
-    " --random_weights --rank --recall_tree --redefine --ring_size --save_per_pass --save_resume"
-    " --scores --search --sort_features --span_server --sparse_weights --spelling --stage_poly"
-    " --strict_parse --svrg --top --total --unique_id ";
+    " --predict_only_model --preserve_performance_counters --random_weights --rank --recall_tree"
+    " --redefine --ring_size --save_per_pass --scores --search --sort_features --span_server"
+    " --sparse_weights --spelling --stage_poly --strict_parse --svrg --top --total --unique_id ";
 
 /// The number, or else the word as text, which the parameter's check then refuses.
 template <class Number>

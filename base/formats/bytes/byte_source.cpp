@@ -195,6 +195,12 @@ std::string_view foreign_format(std::string_view start) {
   return {};
 }
 
+/// No signature that is longer starts with such a line, and its writer may be awaiting an answer.
+bool shows_its_format(std::string_view start) {
+  return start.size() >= byte_source::magic_size ||
+         (start.size() >= 2 && start.ends_with('\n') && start.find('\0') == std::string_view::npos);
+}
+
 /// Moves at most a piece from `input` to `output`, and returns whether the piece was full.
 bool decode_piece(decoder& codec, std::string& input, std::string& output) {
   std::array<char, 4 * piece_size> piece;
@@ -272,6 +278,20 @@ std::optional<std::string_view> byte_source::peek_line(
   }
 }
 
+std::optional<std::string_view> byte_source::peek(std::size_t size,
+                                                  std::chrono::steady_clock::time_point deadline) {
+  while (peeked_.size() < size && !ended_) {
+    if (!decode_more(peeked_, deadline))
+      return std::nullopt;
+  }
+  return std::string_view{peeked_}.substr(0, size);
+}
+
+bool byte_source::is_ready() const {
+  pollfd wanted{file_.get(), POLLIN, 0};
+  return !peeked_.empty() || !packed_.input.empty() || unpacker_full_ || poll(&wanted, 1, 0) != 0;
+}
+
 bool byte_source::decode_more(std::string& text, std::chrono::steady_clock::time_point deadline) {
   if (std::chrono::steady_clock::now() >= deadline)
     return false;
@@ -305,7 +325,7 @@ bool byte_source::read_raw(std::chrono::steady_clock::time_point deadline) {
 
 void byte_source::unpack() {
   if (!packed_.recognised) {
-    if (packed_.input.size() < magic_size && !file_ended_)
+    if (!shows_its_format(packed_.input) && !file_ended_)
       return;
     packed_.recognised = true;
     if (is_gzip(packed_.input))
@@ -321,7 +341,7 @@ void byte_source::unpack() {
 
 void byte_source::transcode(std::string& text) {
   if (!encoded_.recognised) {
-    if (encoded_.input.size() < magic_size && !ended_)
+    if (!shows_its_format(encoded_.input) && !ended_)
       return;
     encoded_.recognised = true;
     if (const std::string_view cause = foreign_format(encoded_.input); !cause.empty())

@@ -47,6 +47,13 @@ class byte_source {
   /// `read_more`. Gives nothing once `deadline` has passed.
   std::optional<std::string_view> peek_line(std::chrono::steady_clock::time_point deadline);
 
+  /// Like `peek_line`, for the first `size` bytes or all that there are.
+  std::optional<std::string_view> peek(std::size_t size,
+                                       std::chrono::steady_clock::time_point deadline);
+
+  /// Whether `read_more` would go on without waiting for the writer.
+  [[nodiscard]] bool is_ready() const;
+
   [[nodiscard]] bool ended() const { return ended_ && peeked_.empty(); }
   [[nodiscard]] const std::string& name() const { return name_; }
 

@@ -57,7 +57,7 @@ inline const char* find_delimiter(const char* at) {
 }
 
 /// MurmurHash3 x86_32.
-inline std::uint32_t murmur3(std::string_view text, std::uint32_t seed) {
+[[gnu::always_inline]] inline std::uint32_t murmur3(std::string_view text, std::uint32_t seed) {
   const auto scramble = [](std::uint32_t word) {
     return std::rotl(word * 0xcc9e2d51U, 15) * 0x1b873593U;
   };
@@ -76,7 +76,8 @@ inline std::uint32_t murmur3(std::string_view text, std::uint32_t seed) {
 /// The digits, at most eight, at the start of some text.
 class digit_run {
  public:
-  explicit digit_run(const char* at) : digits_{load<std::uint64_t>(at) ^ 0x3030303030303030U} {
+  [[gnu::always_inline]] explicit digit_run(const char* at)
+      : digits_{load<std::uint64_t>(at) ^ 0x3030303030303030U} {
     // A carry between bytes starts only at a byte that is no digit, so the first one is exact.
     const std::uint64_t others = ((digits_ + 0x7676767676767676U) | digits_) & 0x8080808080808080U;
     size_ = static_cast<unsigned>(std::countr_zero(others)) / 8;
@@ -84,7 +85,7 @@ class digit_run {
 
   [[nodiscard]] unsigned size() const { return size_; }
 
-  [[nodiscard]] std::uint32_t value() const {
+  [[nodiscard, gnu::always_inline]] std::uint32_t value() const {
     // Two shifts, because one of 64 bits is undefined.
     const unsigned half = 32 - 4 * size_;
     std::uint64_t sum = digits_ << half << half;

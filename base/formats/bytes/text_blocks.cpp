@@ -61,8 +61,8 @@ text_block block_file::read(std::uint64_t index) const {
   }
 }
 
-block_stream::block_stream(byte_source source, std::size_t block_size)
-    : source_{std::move(source)}, block_size_{block_size} {}
+block_stream::block_stream(byte_source source, std::size_t block_size, bool eager)
+    : source_{std::move(source)}, block_size_{block_size}, eager_{eager}, boundary_{block_size} {}
 
 std::optional<text_block> block_stream::next(std::chrono::milliseconds patience) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
@@ -71,6 +71,7 @@ std::optional<text_block> block_stream::next(std::chrono::milliseconds patience)
       auto block = text_block::copy_of(index_++, std::string_view{pending_}.substr(0, *cut));
       inside_line_ = *cut > 0 && pending_[*cut - 1] != '\n';
       drop(*cut);
+      boundary_ = (eager_ ? offset_ : boundary_) + block_size_;
       return block;
     }
     if (!source_.read_more(pending_, deadline))
@@ -93,14 +94,17 @@ void block_stream::drop(std::size_t count) {
 std::optional<std::size_t> block_stream::find_cut() {
   if (inside_line_)
     return std::nullopt;
-  const std::uint64_t boundary = (index_ + 1) * block_size_;
-  if (offset_ >= boundary)
+  if (offset_ >= boundary_)
     return 0;
-  const std::size_t own = boundary - offset_;
+  const std::size_t own = boundary_ - offset_;
   const std::size_t last = pending_.find('\n', std::max(own - 1, searched_));
   if (last != std::string::npos)
     return last + 1;
   searched_ = pending_.size();
+  if (eager_ && !source_.is_ready()) {
+    if (const std::size_t newline = pending_.rfind('\n'); newline != std::string::npos)
+      return newline + 1;
+  }
   // The end of an overlong line may never come, so the parser gets to see it now.
   const bool too_long = pending_.size() >= overlong &&
                         pending_.size() - (pending_.rfind('\n', own - 1) + 1) >= overlong;

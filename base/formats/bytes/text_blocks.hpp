@@ -24,7 +24,7 @@ inline constexpr std::size_t longest_line = std::size_t{4} << 20;
 /// The whole lines that start in one fixed-size range of the input.
 struct text_block {
   /// Newlines after the text, so that a parser may load whole words and needs no test for the end.
-  static constexpr std::size_t padding = 32;
+  static constexpr std::size_t padding = 64;
 
   std::uint64_t index = 0;
   buffer padded;
@@ -64,7 +64,9 @@ class block_file {
 /// that has passed `longest_line`. One thread at a time may use it.
 class block_stream {
  public:
-  explicit block_stream(byte_source source, std::size_t block_size = default_block_size);
+  /// If `eager`, a block also ends with the last whole line when the writer pauses.
+  explicit block_stream(byte_source source, std::size_t block_size = default_block_size,
+                        bool eager = false);
 
   /// The next block, or nothing at the end or once `patience` has run out. The caller decides
   /// whether to try again, so a silent writer never keeps a failed job alive. Throws `error`.
@@ -78,6 +80,8 @@ class block_stream {
 
   byte_source source_;
   std::size_t block_size_;
+  bool eager_;
+  std::uint64_t boundary_;    // The current block has the lines that start before this.
   std::string pending_;       // Starts at the start of a line.
   std::uint64_t offset_ = 0;  // Of `pending_` in the stream.
   bool inside_line_ = false;  // The last block cut a line short, and its rest is being dropped.

@@ -17,9 +17,14 @@ namespace troupe::formats {
 /// it.
 class csv_stream {
  public:
-  /// The dialect comes from the first `block_size` bytes. Throws `input_error`.
-  csv_stream(byte_source source, csv_options options, std::size_t block_size = default_block_size)
-      : source_{std::move(source)}, options_{std::move(options)}, block_size_{block_size} {}
+  /// The dialect comes from the first block, which has at least `first_size` bytes. Throws
+  /// `input_error`.
+  csv_stream(byte_source source, csv_options options, std::size_t block_size = default_block_size,
+             std::size_t first_size = 0)
+      : source_{std::move(source)},
+        options_{std::move(options)},
+        block_size_{std::max(block_size, first_size)},
+        later_size_{block_size} {}
 
   /// Like `block_stream::next`. The first block starts with the titles and the header. A record
   /// that passes `longest_line` ends the stream, in a block that shows this.
@@ -30,6 +35,7 @@ class csv_stream {
         auto block = text_block::copy_of(index_++, std::string_view{pending_}.substr(0, *cut));
         pending_.erase(0, *cut);
         whole_ = 0;
+        block_size_ = later_size_;
         return block;
       }
       const auto known = static_cast<std::ptrdiff_t>(pending_.size());
@@ -76,6 +82,7 @@ class csv_stream {
   byte_source source_;
   csv_options options_;
   std::size_t block_size_;
+  std::size_t later_size_;
   csv_dialect dialect_;
   std::string pending_;
   std::size_t whole_ = 0;  // The whole records at the start of `pending_`, as far as is known.

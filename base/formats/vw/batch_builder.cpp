@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/core/messages.hpp"
+#include "base/formats/vw/feature_scanner.hpp"
 
 namespace troupe::formats {
 
@@ -38,7 +39,7 @@ void batch_builder::begin_batch(std::size_t text_size, const parse_settings& set
   tags_.clear();
   names_.clear();
   // A feature takes at least two bytes of text, and so does the line of a constant.
-  text_features_ = text_size / 2 + 2;
+  text_features_ = text_size / 2 + 2 + feature_scanner::capacity;
   reserve(text_features_);
   choose_groups();
   few_features_ = few_features(settings);
@@ -105,6 +106,14 @@ void batch_builder::set_label(float label, std::string_view word) {
   header_.label = label;
 }
 
+void batch_builder::set_named_label(std::string_view name, const char* at) {
+  const std::vector<std::string>& names = settings_->labels;
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end())
+    refuse(at, "the label {} is not in named_labels{}", quote(name), base::suggest(name, names));
+  header_.label = static_cast<float>(found - names.begin() + 1);
+}
+
 void batch_builder::finish_example(const char* line) {
   if (rearrange_)
     rearrange(line);
@@ -126,6 +135,11 @@ void batch_builder::finish_example(const char* line) {
   if (settings_->signed_labels && header_.label == 0) {
     header_.label = -1;
     note_line(notes_.zero_label_line);
+  }
+  if (!settings_->class_weights.empty() && header_.labelled()) {
+    if (const auto found = settings_->class_weights.find(header_.label);
+        found != settings_->class_weights.end())
+      header_.importance *= found->second;
   }
   if (!tag_.empty()) {
     if (!header_.labelled() && to_number(tag_))

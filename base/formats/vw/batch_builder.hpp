@@ -81,6 +81,9 @@ class batch_builder {
   /// `word` is the label as written. Throws `bad_line`.
   void set_label(float label, std::string_view word);
 
+  /// For settings that name the labels. Throws `bad_line` at `at`.
+  void set_named_label(std::string_view name, const char* at);
+
   [[nodiscard, gnu::always_inline]] std::uint32_t hash(std::string_view name,
                                                        std::uint32_t seed) const {
     return settings_->hash_all ? murmur3(name, seed) : hash_name(name, seed);

@@ -47,4 +47,16 @@ example_batch example_batch::select(
   return chosen;
 }
 
+example_batch example_batch::without_features() const {
+  example_batch bare{
+      {at<example_record>(0), size()}, {}, {}, {at<char>(tags_at()), packed_.size() - tags_at()}};
+  for (example_record& record : std::span{bare.writable_at<example_record>(0), size()})
+    record.features_end = record.segments_end = 0;
+  bare.block = block;
+  bare.notes = notes;
+  bare.holdout = holdout;
+  bare.expanded = expanded;
+  return bare;
+}
+
 }  // namespace troupe::formats

@@ -74,11 +74,12 @@ struct block_notes {
   std::string file;          ///< What messages call the file that the block is from.
   bool starts_file = false;  ///< Line numbers start again with this block.
   table_news table{};
+  std::uint64_t bytes_elsewhere = 0;  ///< The most memory that it takes on another rank.
 
   void serialize(auto& archive) {
     archive(lines, text_bytes, bad_line, bad_column, bad_cause, skipped, zero_label_line,
             numeric_tag_line, totals_line, stray_line, stray_cause, blank_lines, file, starts_file,
-            table);
+            table, bytes_elsewhere);
   }
 };
 
@@ -87,8 +88,9 @@ class example_batch {
  public:
   std::uint64_t block = 0;
   block_notes notes;
-  shared_array<std::uint8_t> holdout;  ///< Empty, or a flag for each example.
-  shared_array<char> names;            ///< Empty, or each feature's name with a newline after it.
+  shared_array<std::uint8_t> holdout;    ///< Empty, or a flag for each example.
+  shared_array<char> names;              ///< Empty, or each feature's name with a newline after it.
+  shared_array<std::uint32_t> expanded;  ///< Empty, or each example's features with its products.
 
   example_batch() = default;
 
@@ -118,6 +120,9 @@ class example_batch {
   [[nodiscard]] example_batch select(
       std::span<const std::pair<std::size_t, std::size_t>> first_and_count) const;
 
+  /// A copy in which the examples have their headers and tags, but no features.
+  [[nodiscard]] example_batch without_features() const;
+
   /// The features of all examples, one after another.
   [[nodiscard]] feature_span features() const {
     return {at<std::uint32_t>(ids_at()), at<float>(values_at()), features_};
@@ -136,7 +141,7 @@ class example_batch {
   }
 
   void serialize(auto& archive) {
-    archive(block, notes, holdout, names, examples_, segments_, features_, packed_);
+    archive(block, notes, holdout, names, expanded, examples_, segments_, features_, packed_);
   }
 
  private:

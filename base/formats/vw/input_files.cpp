@@ -98,8 +98,8 @@ std::optional<block_order> input_files::next(std::chrono::milliseconds patience)
       order.text = text_block::copy_of(0, "");
     if (order.text && table_)
       describe_table(*table_, *order.text, order);
-    else if (order.text && index_ == 0)
-      weighted_labels_ = has_weighted_labels(order.text->text());
+    else if (order.text && judged_)
+      judge_labels(file, order.text->text());
   }
   order.weighted_labels = weighted_labels_;
   const bool found = file.shared || order.text;
@@ -119,7 +119,7 @@ std::optional<block_order> input_files::next(std::chrono::milliseconds patience)
 bool input_files::file_finished() const {
   if (table_)
     return table_->finished();
-  return lines_ ? lines_->finished() : index_ * default_block_size >= files_[current_].size;
+  return lines_ ? lines_->finished() : index_ * options_.block_size >= files_[current_].size;
 }
 
 bool input_files::open_stream(const input_file& file, std::chrono::milliseconds patience) {
@@ -133,12 +133,40 @@ bool input_files::open_stream(const input_file& file, std::chrono::milliseconds 
     table = parse_examples(text_block::copy_of(0, *line), {}, has_weighted_labels(*line))
                 .notes.bad_line > 0;
   }
-  if (table)
-    table_.emplace(std::move(*undecided_), binder_.with_header(options_.csv));
-  else
-    lines_.emplace(std::move(*undecided_));
+  judged_.reset();
+  if (table) {
+    table_.emplace(std::move(*undecided_), binder_.with_header(options_.csv), options_.block_size,
+                   default_block_size);
+  } else if (options_.eager && file.stream) {
+    weighted_labels_ = false;
+    judged_.emplace();
+    lines_.emplace(std::move(*undecided_), options_.block_size, true);
+  } else {
+    const auto start =
+        undecided_->peek(bytes_to_judge_by, std::chrono::steady_clock::now() + patience);
+    if (!start)
+      return false;
+    weighted_labels_ = has_weighted_labels(*start);
+    lines_.emplace(std::move(*undecided_), options_.block_size);
+  }
   undecided_.reset();
   return true;
+}
+
+/// Lines that have been answered cannot be read again, so it is an error if later ones show that
+/// they may have meant something else.
+void input_files::judge_labels(const input_file& file, std::string_view text) {
+  std::string start = std::exchange(judged_, std::nullopt).value_or("");
+  const bool was_open_to_doubt = start.find(':') != std::string::npos;
+  start += text.substr(0, bytes_to_judge_by);
+  weighted_labels_ = has_weighted_labels(start);
+  if (weighted_labels_ && was_open_to_doubt) {
+    throw input_error{{display_name(file.path)},
+                      "its lines start with LABEL:IMPORTANCE, which the first ones did not show; "
+                      "give the first label a sign, as in +1:2"};
+  }
+  if (!weighted_labels_ && start.size() < bytes_to_judge_by)
+    judged_ = std::move(start);
 }
 
 void input_files::describe_table(const csv_stream& table, const text_block& block,

@@ -27,6 +27,8 @@ struct input_options {
   csv_options csv;
   column_flags columns;
   table_expectations model;
+  std::size_t block_size = default_block_size;
+  bool eager = false;  ///< The lines of a pipe need not fill a block; see `block_stream`.
 };
 
 struct input_file {
@@ -90,6 +92,7 @@ class input_files {
   /// Returns false if `patience` ran out first.
   bool open_stream(const input_file& file, std::chrono::milliseconds patience);
   void describe_table(const csv_stream& table, const text_block& block, block_order& order);
+  void judge_labels(const input_file& file, std::string_view text);
   [[nodiscard]] bool file_finished() const;
 
   input_options options_;
@@ -99,6 +102,7 @@ class input_files {
   std::uint64_t index_ = 0;
   std::uint64_t first_index_ = 0;  // The blocks of this file before it are passed over.
   bool weighted_labels_ = false;
+  std::optional<std::string> judged_;     // The start of an eager pipe, until that is long enough.
   std::optional<byte_source> undecided_;  // Until its first line shows its format.
   std::optional<block_stream> lines_;
   std::optional<csv_stream> table_;

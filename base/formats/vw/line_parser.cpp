@@ -8,6 +8,7 @@
 
 #include "base/core/messages.hpp"
 #include "base/formats/vw/batch_builder.hpp"
+#include "base/formats/vw/feature_scanner.hpp"
 
 // Pointers here are positions in a padded block, never C strings.
 // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage)
@@ -46,6 +47,13 @@ class parser : batch_builder {
   }
 
  private:
+  struct open_namespace {
+    std::string_view name;
+    float scale;
+    std::uint32_t seed;
+    std::uint32_t next_unnamed;
+  };
+
   void parse_lines(std::string_view text) {
     while (!text.empty()) {
       std::string_view line = text.substr(0, text.find('\n'));
@@ -143,6 +151,8 @@ class parser : batch_builder {
 
   void parse_header_number(std::string_view word, int position) {
     static constexpr std::array names{"label", "importance", "base"};
+    if (position == 0 && !settings_->labels.empty())
+      return set_named_label(word, word.data());
     if (position == 2 && settings_->classes > 0)
       refuse(word.data(), "{} follows the class and importance; expected '|'", quote(word));
     if (position >= static_cast<int>(names.size()))
@@ -206,53 +216,71 @@ class parser : batch_builder {
         at = word.data() + word.size();
       }
       const std::uint32_t first = features_;
-      at = settings_->keep_names ? parse_features<true>(at, name, scale)
-                                 : parse_features<false>(at, name, scale);
+      const std::uint32_t seed = name.empty() ? 0 : hash(name, 0);
+      at = parse_features(at, {name, scale, seed, seed});
       add_segment(static_cast<unsigned char>(name.empty() ? ' ' : name.front()), first);
     }
   }
 
   /// Reads up to the next `|` or the end of the line, and returns that position.
-  template <bool KeepNames>
-  const char* parse_features(const char* at, std::string_view space, float scale) {
-    const std::uint32_t seed = space.empty() ? 0 : hash(space, 0);
-    std::uint32_t* const ids = ids_.data();
-    float* const values = values_.data();
-    std::size_t count = features_;
-    std::uint32_t unnamed = seed;
+  const char* parse_features(const char* at, open_namespace space) {
+    const bool scans =
+        can_scan_ && space.scale == 1 && !settings_->keep_names && !settings_->hash_all;
     // Here `at` is always on the byte that ended the last word.
     while (at != end_ && *at != '|') {
-      const char* const start = at + 1;
-      at = name_end(start);
-      if (at == start && *at != ':')
-        continue;
-      const std::string_view name{start, at};
-      std::string_view text;
-      std::uint32_t id = at == start ? unnamed++ : hash(name, seed);
-      float value = scale;
-      if (*at == ':') {
-        const scanned_number number = scan_number(at + 1, end_);
-        if (number.end != at + 1 && ends_feature(number.end)) [[likely]] {
-          value *= number.value;
-          at = number.end;
-        } else {
-          text = text_value(start, at + 1, number);
-          id = hash(text, id);
-          value = 1;
-          at = text.data() + text.size();
-        }
-      }
-      if (!(std::abs(value) <= safe_to_cube)) [[unlikely]]
-        value = unusual_value(value, start);
-      // A branch, so that the next feature need not wait for this one's value.
-      if (value != 0) [[likely]] {
-        ids[count] = id;
-        values[count++] = value;
-        if constexpr (KeepNames)
-          name_feature(space, name, text);
+      const char* const scanned = scans && at[1] != '|' ? scan_features(at, space) : at;
+      at = scanned != at ? scanned : parse_feature(at + 1, space);
+    }
+    return at;
+  }
+
+  /// Reads any number of words after the blank at `at`, and returns their end.
+  const char* scan_features(const char* at, open_namespace& space) {
+    const std::size_t first = features_;
+    const std::size_t count = scanner_.scan(at, end_, space.seed, &ids_[first], &values_[first]);
+    if (scanner_.has_read_all())
+      features_ += static_cast<std::uint32_t>(count);
+    for (std::size_t word = 0; !scanner_.has_read_all() && word < count; ++word) {
+      if (values_[first + word] == 0) {
+        parse_feature(at + scanner_.place_before(word) + 1, space);
+      } else {
+        ids_[features_] = ids_[first + word];
+        values_[features_++] = values_[first + word];
       }
     }
-    features_ = static_cast<std::uint32_t>(count);
+    return at + scanner_.place_before(count);
+  }
+
+  /// Reads one word, which may be empty, and returns its end.
+  [[gnu::always_inline]] const char* parse_feature(const char* start, open_namespace& space) {
+    const char* at = name_end(start);
+    if (at == start && *at != ':')
+      return at;
+    const std::string_view name{start, at};
+    std::string_view text;
+    std::uint32_t id = at == start ? space.next_unnamed++ : hash(name, space.seed);
+    float value = space.scale;
+    if (*at == ':') {
+      const scanned_number number = scan_number(at + 1, end_);
+      if (number.end != at + 1 && ends_feature(number.end)) [[likely]] {
+        value *= number.value;
+        at = number.end;
+      } else {
+        text = text_value(start, at + 1, number);
+        id = hash(text, id);
+        value = 1;
+        at = text.data() + text.size();
+      }
+    }
+    if (!(std::abs(value) <= safe_to_cube)) [[unlikely]]
+      value = unusual_value(value, start);
+    // A branch, so that the next feature need not wait for this one's value.
+    if (value != 0) [[likely]] {
+      ids_[features_] = id;
+      values_[features_++] = value;
+      if (settings_->keep_names) [[unlikely]]
+        name_feature(space.name, name, text);
+    }
     return at;
   }
 
@@ -302,7 +330,7 @@ class parser : batch_builder {
       if (colon != std::string_view::npos && colon > 0 &&
           std::all_of(word.begin(), word.begin() + colon, is_digit))
         add_indexed(word, colon);
-      else if (first && to_number(word))
+      else if (first && (to_number(word) || !settings_->labels.empty()))
         parse_header_number(word, 0);
       else if (rest.empty() && (word.front() == '\'' || (first && word.starts_with("save"))))
         tag_ = word.substr(word.front() == '\'' ? 1 : 0);
@@ -335,6 +363,8 @@ class parser : batch_builder {
 
   const char* end_ = nullptr;  // Of the line being parsed.
   bool weighted_labels_ = false;
+  feature_scanner scanner_;
+  bool can_scan_ = feature_scanner::is_available();
 };
 
 }  // namespace

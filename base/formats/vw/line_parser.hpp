@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,9 @@ struct parse_settings {
   std::string ignore;              ///< Groups to leave out.
   std::string keep;                ///< If not empty, these groups alone stay, ignored or not.
   bool keep_names = false;         ///< Fill `example_batch::names`.
+
+  std::vector<std::string> labels{};  ///< If not empty, the classes are written as these names.
+  std::map<float, float> class_weights{};  ///< By label, a factor for the importance.
 
   bool operator==(const parse_settings&) const = default;
 };

@@ -31,12 +31,18 @@ std::string key_of(std::string name) {
   return name;
 }
 
+/// In UTF-8, this byte starts the usual combining accents.
+constexpr char combining_accent = '\xcc';
+
 /// The text in lower-case ASCII and without a final period, or as it is if ASCII cannot spell it.
 std::string plain_spelling(std::string_view text) {
   static locale_t const utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   locale_t const before = uselocale(utf8);
   iconv_t converter = iconv_open("ASCII//TRANSLIT", "UTF-8");
   std::string from{text};
+  // GNU libiconv, unlike the C library, refuses combining accents, and spells others as marks.
+  for (std::size_t at = 0; (at = from.find(combining_accent, at)) != std::string::npos;)
+    from.erase(at, 2);
   std::string plain(4 * text.size(), '\0');
   std::array ends{from.data(), plain.data()};
   std::array left{from.size(), plain.size()};
@@ -45,7 +51,10 @@ std::string plain_spelling(std::string_view text) {
   uselocale(before);
   plain.resize(plain.size() - left[1]);
   if (left[0] > 0 || plain.find('?') != std::string::npos)
-    return from;
+    return std::string{text};
+  if (plain != text)
+    std::erase_if(
+        plain, [](char c) { return std::string_view{"\"'^`~"}.find(c) != std::string_view::npos; });
   if (plain.ends_with('.'))
     plain.pop_back();
   return key_of(std::move(plain));
@@ -62,8 +71,8 @@ std::string listed(const std::vector<std::string>& names) {
 
 /// Whether the name, if it is the only label so far, is that of the positive class.
 bool means_yes(std::string_view name) {
-  static constexpr std::array words{"yes", "y", "true", "t", "positive", "pos"};
-  return std::ranges::any_of(words, [&](const char* word) { return same_letters(name, word); });
+  static constexpr std::array yeses{"yes", "y", "true", "t", "positive", "pos"};
+  return std::ranges::any_of(yeses, [&](const char* word) { return same_letters(name, word); });
 }
 
 /// The cells of a column that are not empty.
@@ -74,6 +83,10 @@ std::vector<csv_cell> cells_in(const std::vector<csv_record>& rows, std::size_t 
       cells.push_back(row.cells[column]);
   }
   return cells;
+}
+
+bool is_zero(std::string_view text) {
+  return text == "0" || text == "0.0" || text == "0,0";
 }
 
 /// A stray word among numbers is a mistake, and no reason to take the numbers for names.
@@ -133,8 +146,17 @@ void table_binder::open(const std::string& file, const csv_dialect& dialect,
                        [](const table_column& column) { return !column.name.empty(); });
   warn_of_unique_columns(first);
   warn_of_like_categories(first);
-  if (const auto label = find_type(column_type::label); label && are_names(cells_in(first, *label)))
+  if (model_.names_labels)
+    return;
+  const std::vector<csv_cell> labels =
+      cells_in(first, find_type(column_type::label).value_or(SIZE_MAX));
+  if (are_names(labels)) {
     schema.labels.resize(model_.classes > 0 ? model_.classes : 2);
+  } else if (std::ranges::any_of(labels, is_zero, &csv_cell::text)) {
+    for (unsigned label = 0; label < model_.classes; ++label)
+      schema.labels.push_back(std::to_string(label));
+    layout_.labels = schema.labels;
+  }
 }
 
 void table_binder::find_labels(std::string_view rows) {
@@ -393,8 +415,9 @@ void table_binder::warn_of_like_categories(const std::vector<csv_record>& rows) 
                                 quote(column.name), quote(known->second), quote(text)));
       }
     }
-    // In UTF-8, this byte starts the usual combining accents.
-    const auto has_separate_accent = [](auto text) { return text.find('\xcc') != text.npos; };
+    const auto has_separate_accent = [](auto text) {
+      return text.find(combining_accent) != text.npos;
+    };
     if (const auto odd = std::ranges::find_if(distinct, has_separate_accent);
         odd != distinct.end()) {
       return warn(

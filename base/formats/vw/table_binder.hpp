@@ -29,9 +29,11 @@ struct table_expectations {
 
   /// Whether the model has weights from before it had a schema. Their names must stay as they are.
   bool verbatim = false;
+  bool names_labels = false;  ///< Its settings do, so the tables need not.
 
   void serialize(auto& archive) {
-    archive(known, training, classes, ignored_groups, kept_groups, selection, verbatim);
+    archive(known, training, classes, ignored_groups, kept_groups, selection, verbatim,
+            names_labels);
   }
 };
 

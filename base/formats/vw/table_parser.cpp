@@ -227,8 +227,12 @@ class table_parser : batch_builder {
 
   void parse_label(const csv_cell& cell) {
     const std::string_view text = cell.text;
+    if (!settings_->labels.empty())
+      return set_named_label(cell.value(), text.data());
     if (const std::vector<std::string>& names = layout_->labels; !names.empty()) {
-      const std::optional<std::size_t> at = find_label(names, cell.value());
+      std::optional<std::size_t> at = find_label(names, cell.value());
+      if (!at)
+        at = find_label(names, as_whole_number(cell).value());
       if (!at) {
         refuse(text.data(), "the label {} is none of the model's, which are {}", quote(text),
                csv_dialect{.names = names}.list_columns());
@@ -239,6 +243,11 @@ class table_parser : batch_builder {
     const std::optional<float> label = number_in(text);
     if (!label || std::isnan(*label))
       refuse(text.data(), "the label {} is not a number", quote(text));
+    if (*label == 0 && settings_->classes > 0) {
+      refuse(text.data(),
+             "the label 0 comes too late to show that the classes count from 0; shuffle the rows, "
+             "or list the classes in --named_labels");
+    }
     set_label(*label, text);
   }
 

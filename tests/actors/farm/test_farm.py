@@ -54,7 +54,8 @@ def test_output_is_grouped(farm):
 
 def test_output_beyond_the_memory_limit_arrives_whole(farm, tmp_path):
     commands = [f"seq {n} 2000000" for n in range(3)] + ["head -c 40000000 /dev/zero"]
-    result = farm(commands, "--keep-order", ranks=2, threads=1, env={"TMPDIR": str(tmp_path)})
+    here = {"TMPDIR": str(tmp_path)}
+    result = farm(commands, "--keep-order", ranks=2, threads=1, env=here, bulky=True)
     expected = subprocess.check_output(";".join(commands), shell=True, text=True)
     same = result.stdout == expected
     assert same
@@ -361,7 +362,9 @@ def is_setting(name):
 
 
 def test_a_command_can_start_an_mpi_job_of_its_own(farm, mpirun, troupe_binary):
-    result = farm([f"{mpirun} -n 3 {troupe_binary} doctor --json"], "--quiet", ranks=2)
+    # Open MPI 5's launcher keeps its own settings from the ranks.
+    crowded = "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe"
+    result = farm([f"{crowded} {mpirun} -n 3 {troupe_binary} doctor --json"], "--quiet", ranks=2)
     assert result.json["ranks"] == 3
 
 

@@ -1,5 +1,5 @@
 troupe_test(learn_test model/learner_test.cpp model/model_file_test.cpp
-  model/readable_model_test.cpp model/settings_test.cpp training/score_keeper_test.cpp
+  training/readable_model_test.cpp model/settings_test.cpp training/score_keeper_test.cpp
   LINK Troupe::linear FastFloat::fast_float)
 target_compile_definitions(learn_test PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "base/core/messages.hpp"
 #include "tests/scratch.hpp"
 
 namespace troupe::sort {
@@ -28,6 +29,8 @@ TEST(available_memory, knows_cgroups_of_version_1) {
   root.write("sys/fs/cgroup/memory/job/memory.stat", "total_inactive_file 500\n");
   EXPECT_EQ(available_memory(root.path()), 4500);
 }
+
+using base::parse_bytes;
 
 TEST(parse_bytes, needs_a_positive_number_and_a_unit) {
   EXPECT_EQ(parse_bytes("1.5k"), 1536);

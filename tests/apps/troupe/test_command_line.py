@@ -97,7 +97,7 @@ def test_common_flags_become_keys(job_of):
         ("predict d.vw", "troupe predict needs a model: -i MODEL"),
         ("train d.vw --lda 3", "--lda: this flag of Vowpal Wabbit is not supported"),
         ("train d.vw --nn=3", "--nn: this flag of Vowpal Wabbit is not supported"),
-        ("train d.vw -a", "-a: this flag of Vowpal Wabbit is not supported"),
+        ("train d.vw -C 1", "-C: this flag of Vowpal Wabbit is not supported"),
         ("train d.vw --learning-rate 1", "did you mean '--learning_rate'?"),
         ("train d.vw --loss_function logistc", "did you mean 'logistic'?"),
         ("train d.vw -b ten", "-b: 'bit_precision' must be an integer, not the text 'ten'"),

@@ -1,4 +1,5 @@
 #include <cstdlib>
+#include <random>
 
 #include <gmock/gmock.h>
 
@@ -104,6 +105,39 @@ TEST(parser, features_have_the_ids_of_vowpal_wabbit) {
             (features{{7, 1}, {murmur("12345678x"), 1}, {murmur("a\x01z"), 1}, {8, 1}}));
   EXPECT_EQ(features_of("| 12", {.hash_all = true}), (features{{murmur("12"), 1}}));
   EXPECT_EQ(parse("1 |").features().ids[0], constant_id);
+}
+
+/// A parser that keeps names reads one feature at a time.
+TEST(parser, eight_features_at_once_are_those_read_singly) {
+  std::mt19937 random{5};
+  const auto some = [&](std::string_view letters, std::size_t most) {
+    std::string text(random() % (most + 1), ' ');
+    std::ranges::generate(text, [&] { return letters[random() % letters.size()]; });
+    return text;
+  };
+  const auto digits = [&](std::size_t most) { return some("0123456789", most); };
+  const auto number = [&] {
+    const std::string exponent = some("eE", 1).empty() ? "" : "e-0" + digits(1) + "7";
+    return some("-", 1) + "1" + digits(random() % 9) + some(".", 1) + digits(9) + exponent;
+  };
+  std::size_t compared = 0;
+  for (int round = 0; round < 4000; ++round) {
+    std::string line = "1 |n";
+    for (auto words = random() % (round % 50 == 0 ? 900 : 30); words > 0; --words) {
+      line += round % 3 == 0 ? " " + some(" \t|", 1) : " ";
+      line += random() % 2 == 0 ? digits(11) : some("ab9\xc3\x01.", round % 2 == 0 ? 9 : 80);
+      if (random() % 2 == 0)
+        line += ":" + (round % 5 == 0 ? some("0159.-e", 6) : round % 7 == 0 ? "7" : number());
+    }
+    const example_batch fast = parse(line);
+    const example_batch slow = parse(line, {.keep_names = true});
+    ASSERT_EQ(fast.notes.bad_cause, slow.notes.bad_cause) << line;
+    if (slow.notes.bad_cause.empty()) {
+      ASSERT_EQ(features_of(line), features_of(line, {.keep_names = true})) << line;
+      compared += slow.features().size;
+    }
+  }
+  EXPECT_GT(compared, 30000U);
 }
 
 TEST(parser, namespaces_of_one_group_are_joined) {

@@ -147,7 +147,7 @@ TEST(learner, folding_the_penalties_keeps_the_scores) {
   const float stored = learner.table().slots()[1].weight;
   const float effective = saved_penalties(learner.saved_state()).effective(stored);
   const float before = raw_scores(learner, "| 1 3").at(0);
-  learner.fold_penalties();
+  learner.rule().fold_penalties();
   EXPECT_LT(effective, stored);
   EXPECT_EQ(learner.table().slots()[1].weight, effective);
   EXPECT_NEAR(raw_scores(learner, "| 1 3").at(0), before, 1e-6);

@@ -1,6 +1,6 @@
 """Sharded and averaged training in double precision, one example at a time, with no batching.
 
-An example is a label and a list of (slot, value). Only the default update is covered.
+An example is a label and a list of (slot, value). The default update and FTRL are covered.
 """
 
 import math
@@ -34,14 +34,20 @@ def invariant_step(loss, p, y, rate, reach):
     return (y * low - p) / reach
 
 
+def shrink(value, by):
+    return math.copysign(max(abs(value) - by, 0), value)
+
+
 class Learner:
-    def __init__(self, loss):
-        self.loss = loss
+    def __init__(self, loss, l1=0, l2=0):
+        self.loss, self.l1, self.l2 = loss, l1, l2
+        self.gravity, self.contraction = 0, 1
+        self.touched = set()
         self.w, self.g, self.s = defaultdict(float), defaultdict(float), defaultdict(float)
         self.norms = self.weight = 0.0
 
     def dot(self, features):
-        return sum(self.w[i] * x for i, x in features)
+        return self.contraction * sum(shrink(self.w[i], self.gravity) * x for i, x in features)
 
     def step(self, features, p, y, h=1.0, share=1.0):
         """Returns the change of each feature's weight."""
@@ -50,6 +56,7 @@ class Learner:
             return []
         rates, reach, norm = {}, 0.0, 0.0
         for i, x in features:
+            self.touched.add(i)
             self.g[i] += h * gradient**2 * x**2
             if abs(x) > self.s[i]:
                 self.w[i] *= self.s[i] / abs(x)
@@ -60,11 +67,47 @@ class Learner:
         self.norms += h * norm * share
         self.weight += h
         factor = math.sqrt(self.weight / self.norms)
-        length = invariant_step(self.loss, p, y, 0.5 * h, reach * share * factor) * factor
-        changes = [(i, length * x * rates[i]) for i, x in features]
+        length = invariant_step(self.loss, p, y, 0.5 * h, reach * share * factor)
+        self.contraction *= 1 + self.l2 * length / gradient
+        self.gravity -= self.l1 * length / gradient
+        changes = [(i, length * factor / self.contraction * x * rates[i]) for i, x in features]
         for i, change in changes:
             self.w[i] += change
         return changes
+
+    def correct(self, features, p, y, share, changes):
+        for i, change in changes:
+            self.w[i] -= change
+        self.step(features, p, y, share=share)
+
+
+class Ftrl:
+    """FTRL-Proximal, with alpha 0.5 and beta 1."""
+
+    def __init__(self, loss, l1=0, l2=0):
+        self.loss, self.l1, self.l2 = loss, l1, l2
+        self.z, self.n = defaultdict(float), defaultdict(float)
+
+    def weight(self, i):
+        return -shrink(self.z[i], self.l1) / (self.l2 + 2 * (1 + math.sqrt(self.n[i])))
+
+    def dot(self, features):
+        return sum(self.weight(i) * x for i, x in features)
+
+    def follow(self, features, gradient):
+        for i, x in features:
+            g = gradient * x
+            sigma = 2 * (math.sqrt(self.n[i] + g * g) - math.sqrt(self.n[i]))
+            self.z[i] += g - sigma * self.weight(i)
+            self.n[i] += g * g
+
+    def step(self, features, p, y, h=1.0, **_):
+        """Returns the slope that it followed."""
+        self.follow(features, h * slope(self.loss, p, y))
+        return slope(self.loss, p, y)
+
+    def correct(self, features, p, y, _share, followed):
+        self.follow(features, slope(self.loss, p, y) - followed)
 
 
 class Range:
@@ -78,9 +121,9 @@ class Range:
         return min(max(p, self.low), self.high)
 
 
-def sharded(examples, loss, bits, shards, delay, rule):
+def sharded(examples, loss, bits, shards, delay, rule, make=Learner):
     """The prediction for each example."""
-    learners, combiner, limits = [Learner(loss) for _ in range(shards)], Learner(loss), Range(loss)
+    learners, combiner, limits = [make(loss) for _ in range(shards)], Learner(loss), Range(loss)
     bounds = [(k << bits) // shards for k in range(shards + 1)]
     constant = CONSTANT % (1 << bits)
     predictions, history = [], []
@@ -111,9 +154,7 @@ def sharded(examples, loss, bits, shards, delay, rule):
                     change = learner.dot(view) - then
                     learner.step(view, limits.clip(p + change), y, share=share)
                 elif rule == "corrective":
-                    for i, change in changes:
-                        learner.w[i] -= change
-                    learner.step(view, p, y, share=share)
+                    learner.correct(view, p, y, share, changes)
                 else:
                     learner.step(view, p, y, h=gain)
     return predictions
@@ -139,3 +180,29 @@ def averaged(examples, loss, bits, replicas, passes):
             for each in learners:
                 each.w[i], each.g[i], each.s[i] = w, g, s
     return predictions
+
+
+def merged(examples, bits, replicas, per_block, turns):
+    """The predictions under --merge-every, with logistic loss, and the final weights."""
+    learners = [Learner("logistic") for _ in range(replicas)]
+    predictions = []
+    per_round = per_block * replicas * turns
+    for start in range(0, len(examples), per_round):
+        for number, (y, features) in enumerate(examples[start : start + per_round]):
+            learner = learners[number // per_block % replicas]
+            view = [*features, (CONSTANT % (1 << bits), 1)]
+            predictions.append(learner.dot(view))
+            learner.step(view, predictions[-1], y)
+        for i in set().union(*(each.touched for each in learners)):
+            voters = [each for each in learners if i in each.touched]
+            total = sum(each.g[i] for each in voters)
+            w = sum(each.g[i] * each.w[i] for each in voters) / total
+            g = sum(each.g[i] ** 2 for each in voters) / total
+            s = max(each.s[i] for each in voters)
+            for each in learners:
+                each.w[i], each.g[i], each.s[i] = w, g, s
+        norms = sum(each.norms for each in learners) / replicas
+        weight = sum(each.weight for each in learners) / replicas
+        for each in learners:
+            each.norms, each.weight, each.touched = norms, weight, set()
+    return predictions, learners[0].w

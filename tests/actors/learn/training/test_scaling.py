@@ -3,6 +3,8 @@
 import gzip
 import random
 import sys
+from functools import partial
+from itertools import pairwise
 
 import pytest
 import ring_reference
@@ -91,6 +93,54 @@ def test_rules_follow_the_reference(troupe, tmp_path, rule, loss):
         assert found == pytest.approx(expected, abs=2e-3), flags
 
 
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize(
+    ("update", "make"),
+    [
+        ("--l1 1e-3 --l2 1e-2", partial(ring_reference.Learner, l1=1e-3, l2=1e-2)),
+        ("--ftrl --l1 0.2 --l2 1", partial(ring_reference.Ftrl, l1=0.2, l2=1)),
+    ],
+)
+def test_penalties_and_ftrl_follow_the_reference(troupe, tmp_path, rule, update, make):
+    examples = write_examples(tmp_path / "a.vw", 200, rule)
+    flags = ["-b", BITS, "--loss_function", "logistic", *ring(3, 5, rule), *update.split()]
+    found = numbers(troupe("train", "-d", "a.vw", "-p", "-", *flags, ranks=3).stdout)
+    expected = ring_reference.sharded(examples, "logistic", BITS, 3, 5, rule, make)
+    assert found == pytest.approx(expected, abs=2e-3)
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_each_class_follows_the_reference(troupe, tmp_path, rule):
+    rows = [features for _, features in write_examples(tmp_path / "a.vw", 150, rule)]
+    labels = [features[0][0] % 3 + 1 for features in rows]
+    lines = (tmp_path / "a.vw").read_text().splitlines()
+    text = "".join(f"{y} |{line.partition('|')[2]}\n" for y, line in zip(labels, lines, strict=True))
+    flags = ["-b", BITS + 2, "--oaa", 3, "--loss_function", "logistic", *ring(3, 4, rule)]
+    raw = troupe("train", "-d", "-", "-r", "-", *flags, stdin=text, ranks=3).stdout
+    found = [float(word.partition(":")[2]) for word in raw.split()]
+    for each in (1, 2, 3):
+        examples = [(1 if y == each else -1, row) for y, row in zip(labels, rows, strict=True)]
+        expected = ring_reference.sharded(examples, "logistic", BITS, 3, 4, rule)
+        assert found[each - 1 :: 3] == pytest.approx(expected, abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("replicas", "per_block", "width", "turns"),
+    [(1, 8, 128, 1), (2, 8, 128, 1), (3, 16, 128, 1), (7, 8, 128, 1), (2, 24, 16384, 2)],
+)
+def test_merging_follows_the_reference(troupe, tmp_path, replicas, per_block, width, turns):
+    examples = write_examples(tmp_path / "a.vw", 333, replicas)
+    lines = (tmp_path / "a.vw").read_text().splitlines()
+    (tmp_path / "a.vw").write_text("".join(line.ljust(width - 1) + "\n" for line in lines))
+    size = replicas * per_block * width * turns // 1024
+    flags = ["--average", replicas, "--merge-every", f"{size}K", "--readable_model", "w", "-p", "p"]
+    troupe("train", "-d", "a.vw", "-b", BITS, "--loss_function", "logistic", *flags, ranks=2)
+    predictions, weights = ring_reference.merged(examples, BITS, replicas, per_block, turns)
+    assert numbers((tmp_path / "p").read_text()) == pytest.approx(predictions, abs=2e-3)
+    rows = [line.split()[0].split(":") for line in (tmp_path / "w").open() if line[0].isdigit()]
+    assert {int(i): float(w) for i, w in rows} == pytest.approx(dict(weights), abs=2e-3)
+
+
 @pytest.mark.parametrize("replicas", [2, 3])
 def test_averaging_follows_the_reference(troupe, tmp_path, replicas):
     examples = write_examples(tmp_path / "a.vw", 1000, replicas)
@@ -142,7 +192,9 @@ def test_no_rule_sees_the_label_early(troupe, tmp_path, rule):
         "--shards 3 --rule global --delay 200 -q ww --loss_function hinge",
         "--shards 5 --rule corrective --delay 100 --passes 2",
         "--shards 2 --rule local",
+        "--shards 3 --ftrl --l1 0.1 --invert_hash names",
         "--average 3 --passes 3",
+        "--average 3 --merge-every 200K --passes 3 -c --l1 1e-7",
     ],
 )
 def test_output_does_not_depend_on_ranks_or_timing(
@@ -157,6 +209,48 @@ def test_output_does_not_depend_on_ranks_or_timing(
     for ranks in (1, 2, 3, 4):
         assert outputs(ranks=ranks) == expected, ranks
     assert outputs(sys.executable, "-c", STUTTER, ranks=3) == expected
+
+
+@pytest.mark.parametrize("mode", ["--shards 16 -q ww", "--average 16 --merge-every 300K"])
+def test_sixteen_ranks_give_the_same_bytes(troupe, tmp_path, some_glosses, mode):
+    def outputs(ranks):
+        flags = ["-f", "m", "-p", "p", "--threads=1", "--json", *mode.split()]
+        loss = troupe("train", "-d", some_glosses, *flags, ranks=ranks).json["average_loss"]
+        return loss, (tmp_path / "m").read_bytes(), (tmp_path / "p").read_bytes()
+
+    assert outputs(16) == outputs(1) == outputs(2) == outputs(3)
+
+
+def test_merging_reads_pipes_and_compressed_files(troupe, tmp_path, some_glosses):
+    def outputs(*data, **options):
+        flags = ["--average=3", "--merge-every=100K", "-f", "m", "-p", "p", "--json"]
+        assert troupe("train", *data, *flags, **options).json["examples"] == 15000
+        return (tmp_path / "m").read_bytes(), (tmp_path / "p").read_text()
+
+    text = some_glosses.read_text()
+    (tmp_path / "all.gz").write_bytes(gzip.compress(text.encode(), 1))
+    plain = outputs(some_glosses)
+    assert outputs("-", stdin=text, ranks=3) == plain
+    assert outputs("all.gz", ranks=2) == plain
+
+    lines = [f"1 'n{n} |{line.partition('|')[2]}\n" for n, line in enumerate(text.splitlines())]
+    names = [f"{n}.gz" for n in range(4)]
+    for name, (start, end) in zip(names, pairwise([0, 9000, 9001, 11000, 15000]), strict=True):
+        (tmp_path / name).write_bytes(gzip.compress("".join(lines[start:end]).encode(), 1))
+    side_by_side = outputs(*names)
+    assert side_by_side[1].split()[1::2] == [f"n{n}" for n in range(15000)]
+    assert outputs(*names, ranks=2) == outputs(*names, ranks=3) == side_by_side
+
+
+@pytest.mark.parametrize("ranks", [None, 3])
+def test_merging_names_the_first_bad_line(troupe, tmp_path, some_glosses, ranks):
+    lines = some_glosses.read_text().splitlines(keepends=True)
+    lines[7000] = lines[7400] = "1 | a:1,5\n"
+    (tmp_path / "bad.vw").write_text("".join(lines))
+    flags = ["train", "bad.vw", "--average=3", "--merge-every=100K", "-f", "m"]
+    assert "bad.vw:7001:" in troupe(*flags, ranks=ranks, status=2).stderr
+    assert not (tmp_path / "m").exists()
+    assert troupe(*flags, "--skip-bad-lines", "--json", ranks=ranks).json["skipped_lines"] == 2
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -189,6 +283,11 @@ def test_no_rank_holds_more_than_its_shard(execute, troupe_binary, root, tmp_pat
     [
         ("--shards 2 --average 2", "either sharded or averaged"),
         ("--average 2 --sgd", "must be adaptive"),
+        ("--merge-every 1M", "without average"),
+        ("--average 2 --merge-every 1000", "with a unit"),
+        ("--average 4 --merge-every 2K", "at least 1K"),
+        ("--average 2 --merge-every 1M --holdout_after 5", "no replica knows"),
+        ("--shards 2 --audit", "whole model"),
         ("--delay 5", "shards"),
         ("--holdout_period 5", "single pass"),
         ("--passes 2 --holdout_off --early_terminate 1", "holdout_off"),

@@ -37,11 +37,6 @@ class name_book {
   }
 
  private:
-  void add_products(const example_view& example, std::span<const std::string_view> names);
-
-  /// The empty name of the feature's first slot, or null if that has a name already.
-  std::string* unnamed(std::uint32_t id);
-
   std::uint32_t stride_;  // Slots for each feature.
   std::uint32_t mask_;
   interactions interactions_;

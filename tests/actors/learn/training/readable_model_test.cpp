@@ -1,4 +1,4 @@
-#include "actors/learn/model/readable_model.hpp"
+#include "actors/learn/training/readable_model.hpp"
 
 #include <gmock/gmock.h>
 
