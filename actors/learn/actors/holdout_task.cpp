@@ -195,7 +195,7 @@ evaluation train(const settings& fixed, const candidate& point, const trial& cho
       passes->admit(batch);
       scores.add(batch, learner.process(batch, true, false));
     }
-    learner.end_pass(chosen.decay);
+    learner.scale_rate(chosen.decay);
     const std::optional<double> loss = scores.end_pass();
     if (!loss) {
       fixed.refuse("holdout_period",

@@ -125,8 +125,10 @@ model_description learner_actor::prepare() {
       added.range = std::make_unique<shard>(chosen, number, training_);
     else
       added.whole = std::make_unique<linear_learner>(chosen);
-    if (rounds_)
+    if (rounds_) {
       added.merge = std::make_unique<table_merge>(*added.whole, number, count);
+      added.whole->scale_rate(rounds_->rate_factor());
+    }
     (added.range ? added.range->products() : added.whole->products()).stop_on(cancelled());
     parts_.emplace(number, std::move(added));
   }
@@ -221,7 +223,7 @@ void learner_actor::end_pass(part& ending, double decay) {
     if (ending.range)
       ending.range->end_pass(decay);
     else
-      ending.whole->end_pass(decay);
+      ending.whole->scale_rate(decay);
     if (merges)
       ending.whole->rule().fold_penalties();
   };

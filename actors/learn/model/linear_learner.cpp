@@ -97,10 +97,6 @@ outcome linear_learner::process_classes(const example_view& example, bool learns
   return {best_class(raw), any_nan(class_scores_), products().features_in(example)};
 }
 
-void linear_learner::end_pass(double decay) {
-  rate_ *= decay;
-}
-
 setting_list linear_learner::saved_state() const {
   setting_list state;
   save_range(state, range_);

@@ -41,11 +41,10 @@ class linear_learner {
   /// is not held out.
   batch_results process(const example_batch& batch, bool train, bool wants_raw = true);
 
-  /// Multiplies the learning rate. It does not fold `l1` and `l2` into the table, since that would
-  /// change what later passes and a continued run learn: `saved_state` holds them instead.
-  void end_pass(double decay);
+  void scale_rate(double factor) { rate_ *= factor; }
 
-  /// All but the settings and the slots.
+  /// All but the settings and the slots. It holds `l1` and `l2`, since folding them into the table
+  /// would change what later passes and a continued run learn.
   [[nodiscard]] setting_list saved_state() const;
 
   /// Throws `setting_error` if a number is missing or impossible.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "base/formats/bytes/text_blocks.hpp"
@@ -16,6 +17,10 @@ struct round_plan {
   std::uint32_t replicas = 1;
   std::uint64_t round_bytes = 0;
   std::uint32_t lanes = 1;
+
+  /// Averaging shortens the steps by about the root of the replicas' number. Making up for all of
+  /// that in their rate adds too much noise, so this goes halfway.
+  [[nodiscard]] double rate_factor() const { return std::sqrt(std::sqrt(replicas)); }
 
   [[nodiscard]] std::uint64_t turns_per_round() const {
     return ((round_bytes - 1) / (replicas * formats::default_block_size)) + 1;

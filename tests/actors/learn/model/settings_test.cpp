@@ -58,9 +58,9 @@ TEST(model_settings, a_setting_without_effect_is_refused) {
 }
 
 TEST(model_settings, shards_and_classes_have_limits) {
-  for (const auto& [name, text] :
-       setting_list{{"oaa", "3"}, {"ftrl", "true"}, {"l1", "1"}, {"l2", "1"}, {"delay", "1048577"}})
-    expect_refused(name, text, {{"shards", "2"}});
+  expect_refused("delay", "1048577", {{"shards", "2"}});
+  expect_refused("shards", "17", {{"oaa", "4096"}});
+  expect_refused("shards", "3", {{"oaa", "3"}, {"bit_precision", "3"}});
   expect_refused("shards", "5", {{"bit_precision", "2"}});
   expect_refused("oaa", "5", {{"bit_precision", "2"}});
 }

@@ -39,8 +39,8 @@ def shrink(value, by):
 
 
 class Learner:
-    def __init__(self, loss, l1=0, l2=0):
-        self.loss, self.l1, self.l2 = loss, l1, l2
+    def __init__(self, loss, l1=0, l2=0, rate=0.5):
+        self.loss, self.l1, self.l2, self.rate = loss, l1, l2, rate
         self.gravity, self.contraction = 0, 1
         self.touched = set()
         self.w, self.g, self.s = defaultdict(float), defaultdict(float), defaultdict(float)
@@ -67,7 +67,7 @@ class Learner:
         self.norms += h * norm * share
         self.weight += h
         factor = math.sqrt(self.weight / self.norms)
-        length = invariant_step(self.loss, p, y, 0.5 * h, reach * share * factor)
+        length = invariant_step(self.loss, p, y, self.rate * h, reach * share * factor)
         self.contraction *= 1 + self.l2 * length / gradient
         self.gravity -= self.l1 * length / gradient
         changes = [(i, length * factor / self.contraction * x * rates[i]) for i, x in features]
@@ -184,7 +184,7 @@ def averaged(examples, loss, bits, replicas, passes):
 
 def merged(examples, bits, replicas, per_block, turns):
     """The predictions under --merge-every, with logistic loss, and the final weights."""
-    learners = [Learner("logistic") for _ in range(replicas)]
+    learners = [Learner("logistic", rate=0.5 * replicas**0.25) for _ in range(replicas)]
     predictions = []
     per_round = per_block * replicas * turns
     for start in range(0, len(examples), per_round):
