@@ -128,6 +128,11 @@ descriptor create_nameless_file(const std::string& folder) {
   return file;
 }
 
+void discard_range(int file, std::uint64_t offset, std::uint64_t size) {
+  fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
+            static_cast<off_t>(size));
+}
+
 std::optional<std::string> try_read_text(const std::string& path) {
   const std::ifstream file{path};
   if (!file)

@@ -66,6 +66,9 @@ std::string temporary_folder();
 /// descriptor is empty and `errno` is set.
 descriptor create_nameless_file(const std::string& folder);
 
+/// Frees the room of a range of a file. Where the file system cannot, the room stays in use.
+void discard_range(int file, std::uint64_t offset, std::uint64_t size);
+
 /// The whole of a small text file, or nothing if it cannot be opened.
 std::optional<std::string> try_read_text(const std::string& path);
 

@@ -4,9 +4,6 @@
 #include <cstdint>
 #include <string>
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <troupe/error.hpp>
 
 #include "base/files/file.hpp"
@@ -56,9 +53,7 @@ class spool {
       return std::move(kept.text);
     }
     std::string text = read(kept);
-    // Where the file system cannot do this, the room comes back when the job ends.
-    fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-              static_cast<off_t>(kept.offset), static_cast<off_t>(kept.size));
+    discard_range(file_.get(), kept.offset, kept.size);
     return text;
   }
 

@@ -164,3 +164,17 @@ def test_a_closed_pipe_fails_the_job(execute, troupe_binary, tmp_path, words):
     result = execute("bash", "-c", script, "-", troupe_binary, *words.split(), ranks=2, status=1)
     assert result.stderr.count("standard output: cannot write: Broken pipe") == 1
     assert (tmp_path / "old").read_text() == "old"
+
+
+@pytest.mark.parametrize(("source", "ranks"), [("large.npy", None), ("large.npy", 2), ("-", None)])
+def test_a_full_temporary_folder_is_named_with_the_room_needed(disk, tmp_path, source, ranks):
+    np.save(tmp_path / "large.npy", np.zeros(2**22, "f4"))
+    (tmp_path / "old").write_text("old")
+    given = (b"1\n" * 2**20) if source == "-" else b""
+    flags = ["--memory=8M", "--temp-dir=disk", "-o", "old"]
+    stderr = disk.run("sort", source, *flags, stdin=given, ranks=ranks, status=1).stderr
+    needed = "at least 1." if source == "-" else "about 16.0 MiB"
+    assert "disk" in stderr
+    assert f"the sort needs {needed}" in stderr
+    assert (tmp_path / "old").read_text() == "old"
+    assert not disk.files()

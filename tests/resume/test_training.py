@@ -43,6 +43,7 @@ CASES = {
     "continued": "train data.vw -i initial",
     "predict": "predict data.vw -i initial -p p.out",
     "scored": "run ranking.toml",
+    "spilled": "run ranking.toml --set reader.data=many.vw --set order.memory=8M",
 }
 
 
@@ -56,6 +57,7 @@ def inputs(tmp_path_factory):
     for name, content in {
         "named.csv": "y,amount,note\n" + "".join(named),
         "data.vw": text,
+        "many.vw": text * 6,
         "small.vw": examples(100),
         "untidy.vw": f"1 | a:oops\n{examples(11_000)}1 | b:oops\n",
         "classes.vw": examples(50_000, classes=3),

@@ -1,5 +1,9 @@
 // Real jobs on many ranks of one process: the results of one rank, and little traffic.
 
+#include <fstream>
+#include <random>
+
+#include "base/files/file.hpp"
 #include "cluster/runtime/simulation.hpp"
 #include "tests/cluster/fixture.hpp"
 #include "tests/configs.hpp"
@@ -77,9 +81,9 @@ TEST_P(configs_at_scale, give_the_bytes_of_one_rank_with_few_messages) {
   ASSERT_GE(alone.size(), 3);
   EXPECT_THAT(differences(outcome(many), alone), testing::IsEmpty());
 
-  // One step between all pairs of ranks would add 127. Only a sort's exchange of data is one.
+  // One step between all pairs of ranks would add 127. A sort's rounds and exchange add fewer.
   const int exchanges = GetParam() == "rank.toml" ? 1 : 0;
-  EXPECT_LT(totals.mean_messages, 100 + exchanges * (many + 40) + allowance(totals));
+  EXPECT_LT(totals.mean_messages, 100 + exchanges * 80 + allowance(totals));
   // The rank that deals the input, or collects the results, speaks to each other rank.
   EXPECT_LT(totals.most_messages, 16 * (many + allowance(totals)));
 }
@@ -101,6 +105,42 @@ TEST_P(configs_at_scale, give_the_same_bytes_with_more_instances_than_ranks) {
 }
 
 INSTANTIATE_TEST_SUITE_P(all, configs_at_scale, testing::ValuesIn(config_names()));
+
+/// Sorts keys with a heavy tail of ties, and returns the largest share.
+std::uint64_t sort_on(int ranks, std::size_t size, std::int64_t min_share, traffic_totals& totals) {
+  register_all_kinds();
+  const scratch folder;
+  std::vector<std::uint32_t> keys(size);
+  std::ranges::generate(keys, [random = std::mt19937{3}]() mutable {
+    return 1'000'000 / (1 + random() % 1'000'000);
+  });
+  const auto bytes = [&] { return std::string{reinterpret_cast<char*>(keys.data()), 4 * size}; };
+  std::ofstream{folder.path() / "in"} << bytes();
+  job work;
+  work.options.quiet = true;
+  work.add("order", "sort")
+      .set("input", (folder.path() / "in").string())
+      .set("output", (folder.path() / "out").string())
+      .set("dtype", "uint32")
+      .set("min_share", min_share);
+  std::int64_t largest = 0;
+  totals = run_on(ranks, [&](runtime& host) {
+    const job_result result = host.run(work);
+    if (host.rank() == 0)
+      largest = result.actors.at("order").at("largest_share").as<std::int64_t>();
+  });
+  std::ranges::sort(keys);
+  EXPECT_TRUE(base::try_read_text(folder.path() / "out") == bytes());
+  return largest;
+}
+
+TEST(scale, a_sort_exchanges_in_two_levels_and_a_small_one_uses_few_ranks) {
+  constexpr std::size_t size = 1 << 18;
+  traffic_totals totals;
+  EXPECT_LE(sort_on(many, size, 1, totals), size * 104 / 100 / many + 1);
+  EXPECT_LT(totals.mean_messages, many + allowance(totals));
+  EXPECT_GE(sort_on(many, size, size / 20, totals), size / 20);
+}
 
 TEST(scale, an_empty_program_costs_a_rank_the_same_on_any_number) {
   const auto program = [](runtime& host) {

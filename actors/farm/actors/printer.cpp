@@ -10,12 +10,7 @@ namespace troupe::farm {
 
 namespace {
 
-std::string clock_time(double seconds) {
-  const long long whole = std::llround(seconds);
-  if (whole < 3600)
-    return fmt::format("{}:{:02}", whole / 60, whole % 60);
-  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
-}
+using jobs::clock_time;
 
 /// Such as "40/100 done, 2 failed, 0:20 elapsed, 0:30 left".
 std::string progress_line(const farm_status& now) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <optional>
 #include <string>
@@ -10,6 +11,14 @@
 #include <unistd.h>
 
 namespace troupe::jobs {
+
+/// Such as `0:30` or `1:02:03`.
+inline std::string clock_time(double seconds) {
+  const long long whole = std::llround(seconds);
+  if (whole < 3600)
+    return fmt::format("{}:{:02}", whole / 60, whole % 60);
+  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
 
 /// An actor's progress on standard error. A terminal gets one line that is redrawn. Anything else
 /// gets lines that thin out to one a minute.

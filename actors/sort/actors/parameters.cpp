@@ -90,6 +90,16 @@ std::vector<parameter> sort_parameters() {
        .help = "Write the sorted data here, in the input's format, or to -",
        .flags = {"-o"}},
       {"descending", boolean, "Put the largest first", false},
+      {.name = "temp_dir",
+       .holds = input_path,
+       .help = "Keep data that does not fit in memory here, and not in TMPDIR or /var/tmp",
+       .free_on_resume = true},
+      {.name = "min_share",
+       .holds = integer,
+       .help = "Beyond 8 ranks, use only as many as get this many items each",
+       .fallback = 65536,
+       .least = 1,
+       .free_on_resume = true},
   });
 }
 

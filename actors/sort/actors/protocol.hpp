@@ -11,7 +11,17 @@ using winners_atom = caf::atom_constant<caf::atom("topk_best")>;
 using piece_atom = caf::atom_constant<caf::atom("sort_piece")>;
 using more_atom = caf::atom_constant<caf::atom("sort_more")>;
 
+using relay_atom = caf::atom_constant<caf::atom("sort_relay")>;
+using runs_atom = caf::atom_constant<caf::atom("sort_runs")>;
+using blocks_atom = caf::atom_constant<caf::atom("sort_block")>;
+using stored_atom = caf::atom_constant<caf::atom("sort_saved")>;
+
 using worker_handle = caf::typed_actor<
+    // The exchange in memory: runs for the receiver's row, and then runs for the receiver.
+    caf::reacts_to<relay_atom, std::vector<parcel>>, caf::reacts_to<runs_atom, std::vector<parcel>>,
+    // The exchange on disk: the sender's instance, whether these are its last, and some blocks.
+    caf::reacts_to<blocks_atom, std::uint64_t, bool, std::vector<parcel>>,
+    caf::reacts_to<stored_atom>,  // Those are on the receiver's disk, so the next may come.
     // Up the tree of a top-k: the sender's instance, and its winners.
     caf::reacts_to<winners_atom, std::uint64_t, payload>,
     // To the first instance, from one that cannot write the output itself: its next piece.
@@ -22,3 +32,4 @@ using worker_handle = caf::typed_actor<
 
 TROUPE_MESSAGE(troupe::sort::payload);
 TROUPE_MESSAGE(std::vector<troupe::sort::payload>);
+TROUPE_MESSAGE(std::vector<troupe::sort::parcel>);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <troupe/parallel.hpp>
+
 #include "base/formats/bytes/byte_source.hpp"
 
 namespace troupe::sort {
@@ -20,8 +22,8 @@ buffer outputs::target::take_piece() {
   return piece;
 }
 
-outputs::outputs(const per_output<std::string>& paths, std::size_t parts)
-    : values_{paths.values}, indices_{paths.indices}, alone_{parts == 1} {}
+outputs::outputs(const per_output<std::string>& paths, std::size_t parts, source next)
+    : values_{paths.values}, indices_{paths.indices}, next_{std::move(next)}, alone_{parts == 1} {}
 
 void outputs::create(const std::function<atomic_file&(const std::string&)>& create_file,
                      const printer& print) {
@@ -53,19 +55,23 @@ bool outputs::join(const per_output<std::string>& shared) {
   return reach(values_, shared.values) && reach(indices_, shared.indices);
 }
 
-per_output<base::file_scraps> outputs::write_part(dataset& data, per_output<std::uint64_t> offsets,
-                                                  const std::atomic<bool>& cancelled) {
+per_output<base::file_scraps> outputs::write_part(pool& threads,
+                                                  per_output<std::uint64_t> offsets) {
   const auto part_of = [](target& to, std::uint64_t offset) {
     return to.file != nullptr ? std::optional{base::shared_part{*to.file, offset, !to.joined}}
                               : std::nullopt;
   };
   std::optional<base::shared_part> values = part_of(values_, offsets.values);
   std::optional<base::shared_part> indices = part_of(indices_, offsets.indices);
-  while (const auto piece = cancelled ? std::nullopt : next_piece(data)) {
-    if (values)
-      values->append(piece->values);
-    if (indices)
-      indices->append(piece->indices);
+  std::optional<per_output<buffer>> next = next_piece();
+  while (next) {
+    const auto write = [&, piece = *next] {
+      if (values)
+        values->append(piece.values);
+      if (indices)
+        indices->append(piece.indices);
+    };
+    run_all(threads, {write, [&] { next = next_piece(); }});
   }
   for (target* each : {&values_, &indices_}) {
     if (each->joined)
@@ -93,9 +99,9 @@ void outputs::append(const per_output<buffer>& piece) {
   write(indices_, piece.indices);
 }
 
-std::optional<per_output<buffer>> outputs::next_piece(dataset& data) {
+std::optional<per_output<buffer>> outputs::next_piece() {
   if (values_.unsent.empty() && indices_.unsent.empty()) {
-    const auto more = data.next_output();
+    const auto more = next_();
     if (!more)
       return std::nullopt;
     if (!values_.path.empty())

@@ -19,8 +19,11 @@ class outputs {
  public:
   using printer = std::function<void(std::string_view)>;
 
+  /// As `dataset::next_output`. It is not called again after the end.
+  using source = std::function<std::optional<per_output<buffer>>()>;
+
   /// `-` is standard output. An output without a path drops what it gets.
-  outputs(const per_output<std::string>& paths, std::size_t parts);
+  outputs(const per_output<std::string>& paths, std::size_t parts, source next);
 
   [[nodiscard]] bool any() const { return !values_.path.empty() || !indices_.path.empty(); }
 
@@ -34,10 +37,9 @@ class outputs {
   /// Returns whether this part can write all outputs by itself.
   bool join(const per_output<std::string>& shared);
 
-  /// Writes the dataset's output from these offsets on, and puts it on the disk. Returns what it
+  /// Writes this part's output from these offsets on, and puts it on the disk. Returns what it
   /// leaves to the first part.
-  per_output<base::file_scraps> write_part(dataset& data, per_output<std::uint64_t> offsets,
-                                           const std::atomic<bool>& cancelled);
+  per_output<base::file_scraps> write_part(pool& threads, per_output<std::uint64_t> offsets);
 
   /// For the first part.
   void write_scraps(const per_output<base::file_scraps>& scraps) const;
@@ -45,8 +47,8 @@ class outputs {
   /// For the first part: adds a piece to the end.
   void append(const per_output<buffer>& piece);
 
-  /// The dataset's next piece, cut to a few MiB.
-  std::optional<per_output<buffer>> next_piece(dataset& data);
+  /// The source's next piece, cut to a few MiB.
+  std::optional<per_output<buffer>> next_piece();
 
  private:
   struct target {
@@ -60,6 +62,7 @@ class outputs {
 
   target values_;
   target indices_;
+  source next_;
   printer print_;
   bool alone_;
 };

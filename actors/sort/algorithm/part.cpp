@@ -4,32 +4,21 @@
 #include <utility>
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "actors/job/spec/parameters.hpp"
 #include "actors/sort/actors/parameters.hpp"
 #include "actors/sort/algorithm/memory.hpp"
-#include "actors/sort/algorithm/splitters.hpp"
 #include "base/core/messages.hpp"
 
 namespace troupe::sort {
 
 namespace {
 
-/// Small values travel as payloads too, so that the actor compiles for one message type.
 template <class T>
-payload as_parcel(const T& small) {
-  return {.blocks = {as_note(small)}};
-}
-
-template <class T>
-T from_parcel(const payload& packed) {
-  return from_note<T>(packed.blocks.at(0));
-}
-
-template <class T>
-std::vector<T> from_parcels(const payloads& packed) {
+std::vector<T> from_payloads(const payloads& packed) {
   std::vector<T> all(packed.size());
-  std::ranges::transform(packed, all.begin(), from_parcel<T>);
+  std::ranges::transform(packed, all.begin(), from_payload<T>);
   return all;
 }
 
@@ -59,6 +48,15 @@ bool descends(const settings& given) {
   return given.has("k") ? !given.get<bool>("smallest") : given.get<bool>("descending");
 }
 
+std::string temp_folder_of(const settings& given) {
+  return given.has("temp_dir") ? given.get<std::string>("temp_dir") : base::temporary_folder();
+}
+
+per_output<std::string> paths_of(const part::context& given) {
+  return {prints(given) ? "-" : jobs::text_or_empty(given.parameters, "output"),
+          jobs::text_or_empty(given.parameters, "indices")};
+}
+
 }  // namespace
 
 part::part(const context& given)
@@ -76,36 +74,80 @@ part::part(const context& given)
             .k = k_of(given.parameters),
             .with_indices = given.parameters.has("indices"),
             .readable = prints(given) || names_text_output(given.parameters),
+            .min_share =
+                given.parameters.has("k") ? 1 : given.parameters.get<std::uint64_t>("min_share"),
+            .temp_folder = temp_folder_of(given.parameters),
             .sort =
                 [this](const sort_request& request) {
                   engine_.run(request);
                   used_cuda_ = used_cuda_ || engine_.device() == "cuda";
                 },
-            .require_memory = [this](std::uint64_t bytes) { require_memory(bytes); },
-            .warn = given.warn},
-      outputs_{{prints(given) ? "-" : jobs::text_or_empty(given.parameters, "output"),
-                jobs::text_or_empty(given.parameters, "indices")},
-               given.parts},
-      memory_{available_memory()} {}
+            .require_memory =
+                [this](std::uint64_t bytes) {
+                  if (bytes > work_.memory)
+                    refuse_memory("the data", bytes);
+                },
+            .expect_spill = [this](const spill_estimate& need) { expect_spill(need); },
+            .spill = [this](const dataset& data,
+                            std::uint64_t count) { store_.add_run(data, count); },
+            .warn =
+                [this, warn = given.warn](std::string_view line) {
+                  meter_.clear();
+                  warn(line);
+                },
+            .progress = std::bind_front(&part::show_progress, this)},
+      outputs_{paths_of(given), given.parts, [this] { return next_output(); }},
+      free_memory_{available_memory() / given.parts_on_node},
+      meter_{given.actor, given.progress},
+      // A line that is redrawn would get mixed with the output.
+      shows_progress_{given.number == 0 && !(meter_.on_terminal() && isatty(STDOUT_FILENO) != 0 &&
+                                             paths_of(given).values == "-")},
+      store_{work_} {
+  limit_memory(free_memory_);
+}
 
-void part::require_memory(std::uint64_t bytes) const {
-  std::uint64_t limit = memory_;
-  std::string_view source = "its share of the node's free memory";
-  const std::optional<std::uint64_t> allowed =
-      base::parse_bytes(jobs::text_or_empty(work_.parameters, "memory"));
-  if (allowed && *allowed < limit) {
-    limit = *allowed;
-    source = "the limit in 'memory'";
+void part::use(std::unique_ptr<dataset> data) {
+  data_ = std::move(data);
+  sorting_ = std::make_unique<sample_sort>(work_, *data_, store_);
+}
+
+payloads part::least_memory(const payloads& left, const payloads& right) {
+  return left.at(0).count <= right.at(0).count ? left : right;
+}
+
+void part::limit_memory(std::uint64_t free) {
+  free_memory_ = free;
+  const std::uint64_t allowed =
+      base::parse_bytes(jobs::text_or_empty(work_.parameters, "memory")).value_or(free);
+  work_.memory = std::min(allowed, free);
+  // The kernel needs the rest to read ahead and to write behind.
+  work_.spill_memory = std::min(allowed, std::max(free / 2, run_store::least_memory));
+}
+
+void part::refuse_memory(std::string_view what, std::uint64_t bytes) const {
+  base::refuse(
+      {}, "{} needs {} of memory on a rank, but {} is {}", what, describe_bytes(bytes),
+      work_.memory < free_memory_ ? "the limit in 'memory'" : "its share of the node's free memory",
+      describe_bytes(work_.memory));
+}
+
+void part::expect_spill(const spill_estimate& need) {
+  if (work_.memory < run_store::least_memory) {
+    // Of a stream, the need so far says nothing. Windows of text grow to an eighth of the limit.
+    const std::uint64_t enough = need.least_disk > 0 ? need.memory / 5 * 6 : UINT64_MAX;
+    refuse_memory("the sort", std::min(enough, run_store::least_memory));
   }
-  if (bytes > limit) {
-    base::refuse({}, "the data needs {} of memory on a rank, but {} is {}", describe_bytes(bytes),
-                 source, describe_bytes(limit));
-  }
+  store_.expect(need);
+}
+
+void part::show_progress(std::string_view phase, std::optional<double> done) {
+  if (shows_progress_)
+    meter_.show(phase, done);
 }
 
 payload part::survey(const payloads& heard) {
   if (!data_)
-    data_ = open_input(work_);
+    use(open_input(work_));
   std::vector<buffer> notes;
   for (const payload& each : heard) {
     if (each.blocks.empty())
@@ -120,32 +162,9 @@ bool part::survey_is_over(const payloads& heard) {
   return std::ranges::all_of(heard, [](const payload& each) { return each.blocks.empty(); });
 }
 
-void part::sort() {
-  items_ = data_->sort();
-}
-
-payload part::samples() const {
-  return as_parcel(take_samples(*data_, items_, work_));
-}
-
-payload part::splitters(const payloads& samples) {
-  return as_parcel(choose_splitters(from_parcels<std::vector<sample>>(samples)));
-}
-
-payloads part::runs(const payloads& splitters) {
-  return cut(*data_, items_, from_parcel<std::vector<sample>>(splitters[0]), work_);
-}
-
-void part::merge(payloads runs) {
-  items_ = 0;
-  for (const payload& run : runs)
-    items_ += run.count;
-  data_->merge(std::move(runs));
-}
-
 void part::select() {
   winners_ = data_->best();
-  items_ = winners_.count;
+  seen_ = winners_.count;
 }
 
 void part::merge_winners(const payload& later) {
@@ -164,24 +183,28 @@ void part::keep_winners() {
 }
 
 payloads part::share_outputs() {
-  return work_.part == 0 ? payloads{as_parcel(outputs_.share())} : payloads{};
+  return work_.part == 0 ? payloads{as_payload(outputs_.share())} : payloads{};
 }
 
 payload part::join_outputs(const payloads& shared) {
   // The size of an array's text is not known before it is written.
   const bool has_size = !work_.readable || !data_->has_shape();
   readiness mine{
-      .items = data_->independent() ? data_->own_items() : items_,
-      .can_write = outputs_.join(from_parcel<per_output<std::string>>(shared[0])) && has_size};
-  if (mine.can_write && outputs_.any())
+      .items = data_->independent() ? data_->own_items() : seen_ + sorting_->items(),
+      .can_write = outputs_.join(from_payload<per_output<std::string>>(shared[0])) && has_size};
+  if (has_size && outputs_.any()) {
     mine.sizes = data_->output_size();
-  return as_parcel(mine);
+    mine.sizes.values += sorting_->spilled_size().values;
+    mine.sizes.indices += sorting_->spilled_size().indices;
+  }
+  output_size_ = mine.sizes.values;
+  return as_payload(mine);
 }
 
 part::output_plan part::plan_output(const payloads& joined) const {
   output_plan plan;
   for (std::size_t other = 0; other < joined.size(); ++other) {
-    const auto each = from_parcel<readiness>(joined[other]);
+    const auto each = from_payload<readiness>(joined[other]);
     plan.direct = plan.direct && each.can_write;
     plan.items += each.items;
     plan.largest_share = std::max(plan.largest_share, each.items);
@@ -194,19 +217,31 @@ part::output_plan part::plan_output(const payloads& joined) const {
   return plan;
 }
 
+std::optional<per_output<buffer>> part::next_output() {
+  if (work_.cancelled)
+    return std::nullopt;
+  if (!store_.is_in_use() && !work_.k)
+    show_progress(data_->independent() ? "sorting" : "writing", share_of(written_, output_size_));
+  std::optional<per_output<buffer>> piece = data_->next_output();
+  while (!piece && sorting_->merge_next_batch())
+    piece = data_->next_output();
+  written_ += piece ? piece->values.size() : 0;
+  return piece;
+}
+
 payloads part::write(const output_plan& plan) {
   if (!outputs_.any())
     return {};
-  return {as_parcel(outputs_.write_part(*data_, plan.offsets, work_.cancelled))};
+  return {as_payload(outputs_.write_part(work_.threads, plan.offsets))};
 }
 
 void part::write_scraps(const payloads& all) {
   for (const payload& each : all)
-    outputs_.write_scraps(from_parcel<per_output<base::file_scraps>>(each));
+    outputs_.write_scraps(from_payload<per_output<base::file_scraps>>(each));
 }
 
 void part::append_own() {
-  while (const auto piece = work_.cancelled ? std::nullopt : outputs_.next_piece(*data_))
+  while (const auto piece = outputs_.next_piece())
     outputs_.append(*piece);
 }
 
@@ -215,16 +250,18 @@ void part::append(const payload& piece) {
 }
 
 payload part::next_piece() {
-  const std::optional<per_output<buffer>> piece = outputs_.next_piece(*data_);
+  const std::optional<per_output<buffer>> piece = outputs_.next_piece();
   return piece ? payload{.blocks = {piece->values, piece->indices}} : payload{};
 }
 
-payloads part::used_gpu() const {
-  return used_cuda_ ? payloads{as_parcel(device_.gpu % find_gpus().gpus.size())} : payloads{};
+payloads part::conclude() {
+  meter_.clear();
+  shows_progress_ = false;
+  return used_cuda_ ? payloads{as_payload(device_.gpu % find_gpus().gpus.size())} : payloads{};
 }
 
 value::list part::gpus(const payloads& told) {
-  const std::vector<std::size_t> used = from_parcels<std::size_t>(told);
+  const std::vector<std::size_t> used = from_payloads<std::size_t>(told);
   return {used.begin(), used.end()};
 }
 

@@ -12,11 +12,10 @@
 
 #include "actors/sort/algorithm/dataset.hpp"
 #include "actors/sort/algorithm/outputs.hpp"
+#include "actors/sort/algorithm/progress_meter.hpp"
+#include "actors/sort/algorithm/sample_sort.hpp"
 
 namespace troupe::sort {
-
-/// One payload from each part, or for each, in the order of the parts.
-using payloads = std::vector<payload>;
 
 /// What one instance of `sort` or `topk` computes between two messages. The members are its steps,
 /// in order, and most take what all parts returned from the step before. Calls come one at a time,
@@ -32,8 +31,10 @@ class part {
     device_options device;
     std::size_t number;
     std::size_t parts;
+    std::size_t parts_on_node;
     bool result_is_read;  ///< By another actor, on the output port.
     std::function<void(std::string_view)> warn;
+    std::function<void(const std::string&)> progress;
   };
 
   /// Where this part's output stands among that of all.
@@ -51,13 +52,16 @@ class part {
 
   [[nodiscard]] const assignment& work() const { return work_; }
   outputs& files() { return outputs_; }
+  run_store& spilled() { return store_; }
 
   /// Takes this data instead of the file in `input`.
-  void use(std::unique_ptr<dataset> data) { data_ = std::move(data); }
+  void use(std::unique_ptr<dataset> data);
 
   // Setting out. The parts on one node share its memory, as they found it before any took some.
 
-  void share_memory(std::uint64_t parts_on_node) { memory_ /= parts_on_node; }
+  [[nodiscard]] payloads own_memory() const { return {{.count = free_memory_, .blocks = {}}}; }
+  static payloads least_memory(const payloads& left, const payloads& right);
+  void agree_on_memory(const payloads& least) { limit_memory(least.at(0).count); }
 
   /// One round of `dataset::survey`. The first hears nothing.
   payload survey(const payloads& heard);
@@ -66,13 +70,12 @@ class part {
   /// Whether output follows the survey directly.
   [[nodiscard]] bool independent() const { return data_->independent(); }
 
-  // Sample sort. A single part needs only the first step.
+  /// Whether a sort has no exchange.
+  [[nodiscard]] bool sorts_alone() const {
+    return work_.parts == 1 || data_->stays_on_first_part();
+  }
 
-  void sort();
-  [[nodiscard]] payload samples() const;
-  static payload splitters(const payloads& samples);
-  payloads runs(const payloads& splitters);
-  void merge(payloads runs);
+  sample_sort& sorting() { return *sorting_; }
 
   // Top-k. A part takes in the winners of later parts, and then hands over or is the first.
 
@@ -100,13 +103,18 @@ class part {
 
   // The end
 
-  [[nodiscard]] payloads used_gpu() const;  ///< Nothing, if it used none.
+  /// Ends the display of progress. Gives nothing, if this part used no GPU.
+  payloads conclude();
 
   /// The number of the GPU of each part that used one.
   static value::list gpus(const payloads& told);
 
  private:
-  void require_memory(std::uint64_t bytes) const;
+  void limit_memory(std::uint64_t free);
+  [[noreturn]] void refuse_memory(std::string_view what, std::uint64_t bytes) const;
+  void expect_spill(const spill_estimate& need);
+  void show_progress(std::string_view phase, std::optional<double> done);
+  std::optional<per_output<buffer>> next_output();
 
   std::string actor_;
   device_options device_;
@@ -114,10 +122,16 @@ class part {
   bool used_cuda_;
   assignment work_;
   outputs outputs_;
-  std::uint64_t memory_;
+  std::uint64_t free_memory_;
+  progress_meter meter_;
+  bool shows_progress_;
+  run_store store_;
   std::unique_ptr<dataset> data_;
+  std::unique_ptr<sample_sort> sorting_;
   payload winners_;
-  std::uint64_t items_ = 0;
+  std::uint64_t seen_ = 0;  // By a top-k.
+  std::uint64_t output_size_ = 0;
+  std::uint64_t written_ = 0;
 };
 
 }  // namespace troupe::sort

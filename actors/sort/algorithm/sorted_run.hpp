@@ -21,6 +21,14 @@ struct sorted_run {
   [[nodiscard]] std::size_t size() const { return keys.size() / size_of(type); }
   [[nodiscard]] sorted_run slice(std::size_t first, std::size_t count) const;
 
+  /// Adds the keys and the indices as two blocks. `among` finds the run of that number again.
+  void append_to(std::vector<buffer>& blocks) const {
+    blocks.insert(blocks.end(), {keys, indices.as<std::byte>()});
+  }
+  static sorted_run among(const std::vector<buffer>& blocks, std::size_t number, number_type type) {
+    return {type, blocks[2 * number], blocks[2 * number + 1].as<std::int64_t>()};
+  }
+
   /// A number that is lower for a key that comes earlier.
   [[nodiscard]] std::uint64_t ordinal(std::size_t place, bool descending) const;
 };

@@ -6,75 +6,87 @@ namespace troupe::sort {
 
 namespace {
 
-/// A splitter misses its aim by at most one sample's weight from each part, which makes 1/64 of
-/// the mean share, and by one more sample's weight on the other side.
-constexpr std::uint64_t samples_for_each_part = 64;
-
-/// How many items of the sorted part come before `splitter`, given that `low` do.
-std::uint64_t count_before(const dataset& data, std::uint64_t part, const sample& splitter,
-                           std::uint64_t low, std::uint64_t high) {
-  if (splitter.part == part)
-    return splitter.place;
-  while (low < high) {
-    const std::uint64_t middle = low + (high - low) / 2;
-    if (sample{data.key_at(middle), part, middle} < splitter)
-      low = middle + 1;
-    else
-      high = middle;
-  }
-  return low;
-}
+/// More would save rounds, and cost bytes.
+constexpr std::uint64_t probes_per_splitter = 5;
 
 }  // namespace
 
-void append_ordered(std::string& key, std::uint64_t number) {
-  for (int shift = 56; shift >= 0; shift -= 8)
+void append_ordered(std::string& key, std::uint64_t number, int bytes) {
+  for (int shift = 8 * (bytes - 1); shift >= 0; shift -= 8)
     key += static_cast<char>(number >> shift);
 }
 
-std::vector<sample> take_samples(const dataset& data, std::uint64_t size, const assignment& work) {
-  const std::uint64_t count = std::min(size, samples_for_each_part * work.parts);
-  std::vector<sample> samples;
-  for (std::uint64_t i = 0; i < count; ++i) {
-    const std::uint64_t place = i * size / count;
-    samples.push_back({data.key_at(place), work.part, place, (i + 1) * size / count - place});
-  }
-  return samples;
+splitter_search::splitter_search(std::function<std::string(std::uint64_t)> key_at,
+                                 std::uint64_t size, std::uint64_t total, std::size_t part,
+                                 std::size_t parts)
+    : key_at_{std::move(key_at)},
+      end_{.rank = total, .place = size},
+      part_{static_cast<std::uint32_t>(part)},
+      tolerance_{total / parts / 50},
+      random_{part} {
+  for (std::size_t share = 1; share < parts; ++share)
+    splitters_.push_back({total / parts * share + total % parts * share / parts, {}, end_});
 }
 
-std::vector<sample> choose_splitters(const std::vector<std::vector<sample>>& by_part) {
-  std::vector<const sample*> all;
-  std::uint64_t total = 0;
-  for (const std::vector<sample>& samples : by_part) {
-    for (const sample& each : samples) {
-      all.push_back(&each);
-      total += each.weight;
-    }
-  }
-  std::ranges::sort(all, [](const sample* a, const sample* b) { return *a < *b; });
-  const std::size_t parts = by_part.size();
-  std::vector<sample> splitters;
-  std::uint64_t before = 0;
-  for (const sample* each : all) {
-    while (splitters.size() + 1 < parts && before * parts >= (splitters.size() + 1) * total)
-      splitters.push_back(*each);
-    before += each->weight;
-  }
-  return splitters;
+bool splitter_search::is_over() const {
+  return std::ranges::all_of(splitters_, [this](auto& each) { return each.miss() <= tolerance_; });
 }
 
-std::vector<payload> cut(dataset& data, std::uint64_t size, const std::vector<sample>& splitters,
-                         const assignment& work) {
-  std::vector<std::uint64_t> cuts{0};
-  for (const sample& splitter : splitters)
-    cuts.push_back(count_before(data, work.part, splitter, cuts.back(), size));
-  cuts.resize(work.parts + 1, size);
-  std::vector<payload> runs;
-  for (std::size_t to = 0; to < work.parts; ++to) {
-    runs.push_back(data.pack(cuts[to], cuts[to + 1]));
-    runs.back().count = cuts[to + 1] - cuts[to];
+std::vector<sample> splitter_search::draw_probes() {
+  std::vector<sample> drawn;
+  for (auto first = splitters_.begin(); first != splitters_.end();) {
+    const border& low = first->low;
+    const border& high = first->high;
+    std::uint64_t wanted = 0;
+    for (; first != splitters_.end() && first->low.rank == low.rank; ++first)
+      wanted += first->miss() > tolerance_ ? probes_per_splitter : 0;
+    if (wanted == 0)
+      continue;
+    const std::uint64_t stride = std::max<std::uint64_t>(1, (high.rank - low.rank) / wanted);
+    for (std::uint64_t at = low.place + random_() % stride; at < high.place; at += stride)
+      drawn.push_back({key_at_(at), part_, at});
   }
-  return runs;
+  return drawn;
+}
+
+std::vector<std::uint64_t> splitter_search::count_before(std::vector<sample> probes) {
+  std::ranges::sort(probes);
+  probes_.clear();
+  std::vector<std::uint64_t> counts;
+  std::uint64_t low = 0;
+  for (sample& probe : probes) {
+    const auto is_before = [&](std::uint64_t at) { return sample{key_at_(at), part_, at} < probe; };
+    // The probes are many, so the next place is near.
+    std::uint64_t reach = 1;
+    for (; low + reach <= end_.place && is_before(low + reach - 1); reach *= 4)
+      low += reach;
+    low += count_leading(std::min(reach, end_.place - low),
+                         [&](std::uint64_t at) { return is_before(low + at); });
+    counts.push_back(low);
+    probes_.push_back({std::move(probe), 0, low});
+  }
+  return counts;
+}
+
+void splitter_search::narrow(std::span<const std::uint64_t> ranks) {
+  for (std::size_t at = 0; at < ranks.size(); ++at)
+    probes_[at].rank = ranks[at];
+  for (splitter& each : splitters_) {
+    const auto above = std::ranges::upper_bound(probes_, each.aim, {}, &border::rank);
+    if (above != probes_.end() && above->rank < each.high.rank)
+      each.high = *above;
+    if (above != probes_.begin() && above[-1].rank > each.low.rank)
+      each.low = above[-1];
+  }
+  probes_ = {};
+}
+
+std::vector<splitter_search::border> splitter_search::borders() const {
+  std::vector<border> all(1);
+  for (const splitter& each : splitters_)
+    all.push_back(each.prefers_low() ? each.low : each.high);
+  all.push_back(end_);
+  return all;
 }
 
 }  // namespace troupe::sort

@@ -128,9 +128,10 @@ std::vector<std::string> dtype_names() {
 array_file::array_file(const assignment& work, bool raw)
     : threads_{work.threads},
       cancelled_{work.cancelled},
+      temp_folder_{work.temp_folder},
       name_{formats::display_name(work.input)},
       stream_{formats::is_stream(work.input)},
-      open_ended_{stream_ && raw && work.k && !work.parameters.has("row_length")},
+      open_ended_{stream_ && raw && !work.parameters.has("row_length")},
       sequential_{stream_} {
   if (stream_ && work.part != 0)
     return;
@@ -219,9 +220,8 @@ void array_file::open_raw(const settings& given) {
 
 /// Copies the rest of a stream to a nameless file, when its size or its end is needed first.
 void array_file::spool() {
-  const std::string folder = base::temporary_folder();
-  const std::string path = "a temporary file in " + folder;
-  base::descriptor copy = base::create_nameless_file(folder);
+  const std::string path = "a temporary file in " + temp_folder_;
+  base::descriptor copy = base::create_nameless_file(temp_folder_);
   if (!copy)
     throw error{base::describe_errno(path, "write")};
   buffer block{std::size_t{1} << 20};

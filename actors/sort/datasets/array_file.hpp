@@ -69,6 +69,7 @@ class array_file {
 
   pool& threads_;
   const std::atomic<bool>& cancelled_;
+  std::string temp_folder_;
   std::string name_;
   bool stream_;
   bool open_ended_;

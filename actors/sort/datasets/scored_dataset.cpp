@@ -39,6 +39,13 @@ void check_sizes(const scored_items& batch) {
 
 }  // namespace
 
+std::string scored_dataset::item::key() const {
+  std::string bytes;
+  for (const std::uint64_t each : {ordinal, id, position})
+    append_ordered(bytes, each);
+  return bytes;
+}
+
 bool scored_dataset::item::operator<(const item& other) const {
   return std::tie(ordinal, id, position) < std::tie(other.ordinal, other.id, other.position);
 }
@@ -76,8 +83,7 @@ void scored_dataset::add(const scored_items& batch) {
     items_.push_back(added);
     fields_ += fields;
   }
-  // What is here, what is sent, and what arrives.
-  work_.require_memory(3 * (items_.size() * sizeof(item) + fields_.size()));
+  keep_within_memory();
   if (work_.k && items_.size() > items_per_block && items_.size() / 2 > *work_.k) {
     sort();
     keep_first(*work_.k);
@@ -85,9 +91,28 @@ void scored_dataset::add(const scored_items& batch) {
   }
 }
 
-void scored_dataset::save(const checkpoint_writer& out) {
-  out.save(fmt::format("items/{}", work_.part), columns_.header, columns_.labels, columns_.fields,
-           seen_, shared_array<item>::copy_of(items_), fields_);
+void scored_dataset::keep_within_memory() {
+  // What is here, what is sent, and what arrives.
+  const std::uint64_t needed = 3 * (items_.size() * sizeof(item) + fields_.size());
+  if (work_.k || needed <= work_.memory)
+    return work_.require_memory(needed);
+  work_.expect_spill({});
+  work_.spill(*this, sort());
+  merge({});
+}
+
+/// Each spilled block is saved as the items of a part would be.
+void scored_dataset::save(const checkpoint_writer& out, run_store& spilled) const {
+  const auto save_as = [&](const std::string& key, std::uint64_t seen, const payload& some) {
+    out.save(key, columns_.header, columns_.labels, columns_.fields, seen,
+             some.blocks[0].as<item>(), std::string{text_in(some.blocks[1])});
+  };
+  save_as(fmt::format("items/{}", work_.part), seen_, pack(0, items_.size()));
+  std::size_t blocks = 0;
+  for (const stored_run& run : spilled.runs()) {
+    for (const stored_block& each : run)
+      save_as(fmt::format("items/{}/{}", work_.part, blocks++), 0, spilled.file().read(each.where));
+  }
 }
 
 void scored_dataset::load(const checkpoint_reader& in) {
@@ -106,6 +131,8 @@ void scored_dataset::load(const checkpoint_reader& in) {
       items_.push_back(each);
     }
     fields_ += fields;
+    if (!work_.k)
+      keep_within_memory();
   }
 }
 
@@ -114,7 +141,7 @@ std::optional<buffer> scored_dataset::survey(const std::vector<buffer>& heard) {
     return text_buffer(
         fmt::format("{:d}{:d}{}", columns_.labels, columns_.fields, columns_.header));
   for (const buffer& each : heard) {
-    const std::string_view told{each.as<char>().data(), each.size()};
+    const std::string_view told = text_in(each);
     columns_.include({std::string{told.substr(2)}, told[0] == '1', told[1] == '1'});
   }
   return std::nullopt;
@@ -153,10 +180,11 @@ std::uint64_t scored_dataset::sort() {
 }
 
 std::string scored_dataset::key_at(std::uint64_t place) const {
-  std::string key;
-  for (const std::uint64_t each : {items_[place].ordinal, items_[place].id, items_[place].position})
-    append_ordered(key, each);
-  return key;
+  return items_[place].key();
+}
+
+std::string scored_dataset::key_in(const payload& items, std::uint64_t place) const {
+  return items.blocks[0].as<item>()[place].key();
 }
 
 std::string_view scored_dataset::fields_of(const item& each) const {
@@ -164,27 +192,37 @@ std::string_view scored_dataset::fields_of(const item& each) const {
 }
 
 /// The blocks are the items and their fields.
-payload scored_dataset::pack(std::uint64_t first, std::uint64_t last) {
-  auto packed = shared_array<item>::copy_of(std::span{items_}.subspan(first, last - first));
-  std::string fields;
-  for (item& each : packed) {
-    const std::string_view own = fields_of(each);
-    each.fields_start = fields.size();
-    fields += own;
-  }
-  return {.blocks = {packed.as<std::byte>(), text_buffer(fields)}};
+payload scored_dataset::packed(std::span<const item> items, std::string_view fields) {
+  auto copies = shared_array<item>::copy_of(items);
+  std::string own;
+  for (item& each : copies)
+    own += fields.substr(std::exchange(each.fields_start, own.size()), each.fields_size);
+  return {items.size(), {copies.as<std::byte>(), text_buffer(own)}};
 }
 
-void scored_dataset::merge(std::vector<payload> runs) {
-  items_.clear();
+payload scored_dataset::pack(std::uint64_t first, std::uint64_t last) const {
+  return packed(std::span{items_}.subspan(first, last - first), fields_);
+}
+
+payload scored_dataset::slice(const payload& items, std::uint64_t first, std::uint64_t last) const {
+  return packed(items.blocks[0].as<item>().slice(first, last - first), text_in(items.blocks[1]));
+}
+
+per_output<std::uint64_t> scored_dataset::measure(const payload& items) const {
+  return {lines_of(items.blocks[0].as<item>(), text_in(items.blocks[1])).size()};
+}
+
+void scored_dataset::merge(payloads runs) {
+  items_ = std::vector<item>{};
   fields_.clear();
+  text_.reset();
   std::vector<std::ptrdiff_t> starts{0};
   for (payload& run : runs) {
     for (item each : run.blocks[0].as<item>()) {
       each.fields_start += fields_.size();
       items_.push_back(each);
     }
-    fields_.append(run.blocks[1].as<char>().data(), run.blocks[1].size());
+    fields_ += text_in(run.blocks[1]);
     starts.push_back(std::ssize(items_));
     run = {};
   }
@@ -225,21 +263,26 @@ void scored_dataset::keep(payload winners) {
   merge({std::move(winners)});
 }
 
+buffer scored_dataset::lines_of(std::span<const item> items, std::string_view fields) const {
+  fmt::memory_buffer lines;
+  for (const item& each : items) {
+    fmt::format_to(fmt::appender{lines}, "{},{}{}{}\n", each.id, each.score,
+                   columns_.fields ? "," : "", fields.substr(each.fields_start, each.fields_size));
+  }
+  return text_buffer({lines.data(), lines.size()});
+}
+
 std::deque<buffer>& scored_dataset::text() {
   if (text_)
     return *text_;
   std::deque<buffer> blocks((items_.size() + items_per_block - 1) / items_per_block);
   const auto format_block = [&](std::size_t block) {
     const std::size_t first = block * items_per_block;
-    fmt::memory_buffer lines;
-    for (std::size_t i = first; i < std::min(items_.size(), first + items_per_block); ++i) {
-      fmt::format_to(fmt::appender{lines}, "{},{}{}{}\n", items_[i].id, items_[i].score,
-                     columns_.fields ? "," : "", fields_of(items_[i]));
-    }
-    blocks[block] = text_buffer({lines.data(), lines.size()});
+    const std::size_t count = std::min(items_per_block, items_.size() - first);
+    blocks[block] = lines_of(std::span{items_}.subspan(first, count), fields_);
   };
   parallel_for(work_.threads, blocks.size(), format_block, {.min_size = 1});
-  if (work_.part == 0 && !columns_.header.empty())
+  if (std::exchange(owes_header_, false) && work_.part == 0 && !columns_.header.empty())
     blocks.push_front(text_buffer(columns_.header + '\n'));
   return text_.emplace(std::move(blocks));
 }

@@ -9,6 +9,7 @@
 #include <troupe/records.hpp>
 
 #include "actors/sort/algorithm/dataset.hpp"
+#include "actors/sort/spill/run_store.hpp"
 
 namespace troupe::sort {
 
@@ -22,14 +23,19 @@ class scored_dataset final : public dataset {
   void add(const scored_items& batch);
 
   /// For checkpoints, before the survey. An instance may load what several have saved.
-  void save(const checkpoint_writer& out);
+  void save(const checkpoint_writer& out, run_store& spilled) const;
   void load(const checkpoint_reader& in);
 
   std::optional<buffer> survey(const std::vector<buffer>& heard) override;
   std::uint64_t sort() override;
   [[nodiscard]] std::string key_at(std::uint64_t place) const override;
-  payload pack(std::uint64_t first, std::uint64_t last) override;
-  void merge(std::vector<payload> runs) override;
+  [[nodiscard]] payload pack(std::uint64_t first, std::uint64_t last) const override;
+  void merge(payloads runs) override;
+  [[nodiscard]] std::string key_in(const payload& items, std::uint64_t place) const override;
+  [[nodiscard]] payload slice(const payload& items, std::uint64_t first,
+                              std::uint64_t last) const override;
+  [[nodiscard]] per_output<std::uint64_t> measure(const payload& items) const override;
+  [[nodiscard]] std::uint64_t item_overhead() const override { return sizeof(item); }
   payload best() override;
   payload better(const payload& earlier, const payload& later) override;
   void keep(payload winners) override;
@@ -53,6 +59,7 @@ class scored_dataset final : public dataset {
     float label;
 
     bool operator<(const item& other) const;
+    [[nodiscard]] std::string key() const;
   };
 
   /// What all batches of a stream should agree on.
@@ -65,7 +72,10 @@ class scored_dataset final : public dataset {
   };
 
   [[nodiscard]] std::string_view fields_of(const item& each) const;
+  static payload packed(std::span<const item> items, std::string_view fields);
+  [[nodiscard]] buffer lines_of(std::span<const item> items, std::string_view fields) const;
   void keep_first(std::uint64_t count);
+  void keep_within_memory();
 
   /// The lines that are yet to be written, formatted on first use.
   std::deque<buffer>& text();
@@ -77,6 +87,7 @@ class scored_dataset final : public dataset {
   std::uint64_t seen_ = 0;
   std::optional<item> last_winner_;
   std::optional<std::deque<buffer>> text_;
+  bool owes_header_ = true;
 };
 
 }  // namespace troupe::sort

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from cases import train_data
 from support import traffic
 from support.harness import ROOT, Command, cached, run, say
+
+from cases import train_data
 
 RANKS = (16, 64, 256)
 MODES = {"shards": "shards = {}", "merged": 'average = {}\nmerge_every = "12M"'}

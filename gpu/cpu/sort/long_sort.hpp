@@ -32,6 +32,9 @@ class long_sort {
  private:
   static constexpr std::size_t block = 1024;
 
+  /// Keys without tags are only partitioned, which goes well beyond the caches.
+  static constexpr std::size_t bare_bucket_limit = std::size_t{1} << 20;
+
   /// The buckets' borders, the bucket of each cell, and where each part writes in each bucket.
   struct layout {
     std::vector<std::size_t> borders{0};
@@ -168,7 +171,7 @@ class long_sort {
       const std::size_t at = places.borders[bucket];
       const std::size_t size = places.borders[bucket + 1] - at;
       shared_.borrow([&](workspace& space) {
-        if (size <= short_limit)
+        if (size <= (to.tags == nullptr ? bare_bucket_limit : short_limit))
           return short_sort{shared_, space, order_}(dealt + at, to + at, size);
         // With very many items all buckets are long. They reuse a little memory, one after another.
         const columns<Bits> room = size <= count / 8 ? spare_in(space, to, size) : spare + at;

@@ -49,7 +49,7 @@ void sort_ordinals(const context& shared, workspace& space, Ordinal* ordinals, s
     space.vqsort(ordinals, count, hwy::SortAscending{});
 }
 
-/// A stable sort of at most `short_limit` items on the calling thread.
+/// A stable sort of at most 2^20 items on the calling thread.
 ///
 /// Vectors sort 32-bit words several times faster than wider ones. So a word holds an item's
 /// position and as many of its ordinal's leading bits as fit. The few items that those bits do not
@@ -114,7 +114,7 @@ class short_sort {
   }
 
   /// Orders the words of one cell, which are in the order of their positions. Each level of the
-  /// recursion uses up at least 14 bits of the ordinals.
+  /// recursion uses up at least 11 bits of the ordinals.
   void settle(std::uint32_t* words, std::size_t count) {
     const auto ordinal_at = [this, mask = mask()](auto word) { return ordinals_[word & mask]; };
     if (count <= 12) {

@@ -29,6 +29,12 @@ def test_ranks_share_out_the_gpus(troupe, tmp_path, gpus, ranks, used):
     assert "case0: 9000 items, on cuda" in result.stderr
 
 
+def test_the_gpu_sorts_the_runs_of_a_spill(troupe, tmp_path, gpus):
+    cases = Cases(troupe, tmp_path)
+    cases.add(awkward("f2", 450_000), memory="8M")
+    assert cases.check("--device", "cuda", env=gpus).json["device"] == "cuda"
+
+
 def test_auto_leaves_small_work_on_the_cpu(troupe, tmp_path, gpus):
     cases = Cases(troupe, tmp_path)
     cases.add(awkward("f4", 9000))

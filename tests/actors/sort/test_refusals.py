@@ -159,7 +159,10 @@ def test_standard_input_is_not_taken_for_empty_on_another_rank(troupe, tmp_path)
 def test_data_that_cannot_fit_is_refused_with_the_amount(refused, troupe, tmp_path):
     with (tmp_path / "sparse").open("wb") as file:
         file.truncate(2**42)
-    assert re.search(r"needs \d+\.\d TiB of memory", refused("sort", "sparse", "--dtype=int8"))
+    words = ["sparse", "--dtype=int8"]
+    stderr = troupe("sort", *words, "--temp-dir=.", "-o", "out", status=1).stderr
+    assert re.search(r"has only .* free; the sort needs about 16\.0 TiB", stderr)
+    assert re.search(r"needs \d+\.\d TiB of memory", refused("topk", *words, "-k", 2**41))
     (tmp_path / "sparse").unlink()
     np.save(tmp_path / "in.npy", np.zeros(2**21, "f4"))
     stderr = refused("sort", "in.npy", "--memory=1M", ranks=2)

@@ -75,6 +75,16 @@ def test_an_empty_stream_keeps_its_header(run, tmp_path, header):
         assert reports[f"after_{name}"] == {"header": header, "labels": []}
 
 
-def test_a_stream_that_outgrows_the_memory_is_refused(run):
+@pytest.mark.parametrize("ranks", [None, 2, 3])
+def test_a_stream_beyond_the_memory_gives_the_same(run, tmp_path, ranks):
+    size = 250_000
+    ids = np.random.default_rng(3).integers(0, 99, size)
+    actors = {"whole": {}, "spilled": {"memory": "8M"}}
+    reports = run(ids, awkward("f8", size), actors, ranks=ranks).json["actors"]
+    assert reports["after_spilled"] == reports["after_whole"]
+    assert (tmp_path / "spilled").read_bytes() == (tmp_path / "whole").read_bytes()
+
+
+def test_a_stream_with_too_little_memory_to_spill_is_refused(run):
     result = run(range(50_000), range(50_000), {"order": {"memory": "1M"}}, status=2)
     assert "MiB of memory" in result.stderr

@@ -62,6 +62,12 @@ void refuse_binary(std::string_view sample, const std::string& file) {
   }
 }
 
+std::string bytes_of(key_words key) {
+  for (std::uint64_t& word : key)
+    word = __builtin_bswap64(word);
+  return {reinterpret_cast<const char*>(key.data()), key.size() * sizeof(std::uint64_t)};
+}
+
 buffer joined(std::string_view front, const buffer& back) {
   buffer both{front.size() + back.size()};
   std::ranges::copy(back, std::ranges::copy(std::as_bytes(std::span{front}), both.data()).out);
@@ -94,27 +100,44 @@ class csv_dataset : public dataset {
   }
 
   std::uint64_t sort() override {
-    table_.sort(work_.sort, table_.size());
-    return outgoing_ = table_.size();
+    work_.progress("sorting", std::nullopt);
+    return sort_table();
   }
 
   [[nodiscard]] std::string key_at(std::uint64_t place) const override {
-    key_words key = table_.key_at(place);
-    for (std::uint64_t& word : key)
-      word = __builtin_bswap64(word);
-    return {reinterpret_cast<const char*>(key.data()), key.size() * sizeof(std::uint64_t)};
+    return bytes_of(table_.key_at(place));
   }
 
-  payload pack(std::uint64_t first, std::uint64_t last) override {
-    return {last - first, table_.pack(first, last)};
+  /// Until the survey ends, rows are numbered within their part. One more block then names that.
+  [[nodiscard]] payload pack(std::uint64_t first, std::uint64_t last) const override {
+    payload rows{last - first, table_.pack(first, last)};
+    if (first_rows_.empty())
+      rows.blocks.push_back(as_note(work_.part));
+    return rows;
   }
 
-  void merge(std::vector<payload> runs) override {
+  void merge(payloads runs) override {
     source_.release();
     refill(runs);
     runs.clear();
-    sort();
+    sort_table();
   }
+
+  [[nodiscard]] std::string key_in(const payload& items, std::uint64_t place) const override {
+    return bytes_of(row_run::unpack(items.blocks).key_at(place));
+  }
+
+  [[nodiscard]] payload slice(const payload& items, std::uint64_t first,
+                              std::uint64_t last) const override {
+    return {last - first, row_run::slice(items.blocks, first, last)};
+  }
+
+  [[nodiscard]] per_output<std::uint64_t> measure(const payload& items) const override {
+    const row_run rows = row_run::unpack(items.blocks);
+    return {rows.text.size(), rows.numbers.size_bytes()};
+  }
+
+  [[nodiscard]] std::uint64_t item_overhead() const override { return row_table::overhead / 4; }
 
   payload best() override { return {own_rows_, first_k()}; }
 
@@ -139,7 +162,7 @@ class csv_dataset : public dataset {
     const std::size_t step = 1 + output_step * table_.size() / (table_.text_bytes() + 1);
     const std::size_t first = std::exchange(written_, std::min(written_ + step, outgoing_));
     per_output<buffer> next{table_.text_of(first, written_), table_.numbers_of(first, written_)};
-    if (first == 0) {
+    if (!headers_.values.empty() || !headers_.indices.empty()) {
       next = {joined(headers_.values, next.values), joined(headers_.indices, next.indices)};
       headers_ = {};
     }
@@ -150,6 +173,12 @@ class csv_dataset : public dataset {
 
  private:
   [[nodiscard]] row_table new_table() const { return {work_.threads, work_.with_indices}; }
+
+  std::size_t sort_table() {
+    table_.sort(work_.sort, table_.size());
+    written_ = 0;
+    return outgoing_ = table_.size();
+  }
 
   void make_plan(table_source::opening start) {
     opening_ = std::move(start);
@@ -162,9 +191,11 @@ class csv_dataset : public dataset {
     source_.start(opening_, plan_);
     for (const std::string& warning : plan_.warnings)
       warn_once(warning);
+    const auto all_rows = static_cast<double>(opening_.size) / plan_.row_bytes;
+    readers_ = work_.k ? work_.parts : work_.parts_for(static_cast<std::uint64_t>(all_rows));
     const auto bytes = static_cast<double>(boundary(work_.part + 1) - boundary(work_.part));
     expected_rows_ = bytes / plan_.row_bytes;
-    require_memory(expected_rows_, bytes + expected_rows_ * plan_.key_bytes);
+    plan_memory(expected_rows_, bytes + expected_rows_ * plan_.key_bytes);
   }
 
   void warn_once(std::string_view text) const {
@@ -179,20 +210,25 @@ class csv_dataset : public dataset {
       warn_once(place{asked_.file, odd.first_line}.describe(text));
   }
 
-  /// Parts have equal shares of the bytes, and own the records that start in them.
+  /// The first parts have equal shares of the bytes, and own the records that start in them.
   [[nodiscard]] std::uint64_t boundary(std::size_t part) const {
     if (opening_.sequential)
       return 0;
     const std::uint64_t start = plan_.heading.size();
-    return start + (opening_.size - start) * part / work_.parts;
+    return start + (opening_.size - start) * std::min(part, readers_) / readers_;
   }
 
   [[nodiscard]] std::size_t read_step() const {
-    return std::max<std::size_t>(work_.k ? 2 : 16, work_.threads.size() / 2) * mebibyte;
+    const std::size_t usual =
+        std::max<std::size_t>(work_.k ? 2 : 16, work_.threads.size() / 2) * mebibyte;
+    // A window's rows and keys should take at most an eighth of the memory.
+    const double growth = 1 + (row_table::overhead + plan_.key_bytes) / plan_.row_bytes;
+    const double fitting = static_cast<double>(work_.spill_memory) / 8 / growth;
+    return std::clamp(static_cast<std::size_t>(fitting), mebibyte / 32, usual);
   }
 
   /// For a part of that many rows, which have `bytes` of text and keys.
-  void require_memory(double rows, double bytes) const {
+  [[nodiscard]] std::uint64_t memory_for(double rows, double bytes) const {
     const auto step = static_cast<double>(read_step());
     const double per_row = row_table::overhead + (work_.with_indices ? 16.0 : 0.0);
     const double each = per_row + bytes / std::max(rows, 1.0);
@@ -201,8 +237,35 @@ class csv_dataset : public dataset {
       rows = std::min(rows, 3 * static_cast<double>(*work_.k) + in_step);
     // While parts exchange rows, they have their own, a sorted copy and those that arrive.
     const double copies = work_.parts > 1 && !work_.k ? 2 * (bytes + 16 * rows) : 0;
-    work_.require_memory(static_cast<std::uint64_t>(rows * each + copies + in_step * each +
-                                                    4 * std::min<double>(bytes, output_step)));
+    return static_cast<std::uint64_t>(rows * each + copies + in_step * each +
+                                      4 * std::min<double>(bytes, output_step));
+  }
+
+  /// A sort that needs too much spills, and a top-k is refused.
+  void plan_memory(double rows, double bytes) {
+    const std::uint64_t needed = memory_for(rows, bytes);
+    if (work_.k)
+      return work_.require_memory(needed);
+    if (needed <= work_.memory || std::exchange(spills_, true))
+      return;
+    const std::uint64_t text = boundary(work_.part + 1) - boundary(work_.part);
+    const double keys = expected_rows_ * (plan_.key_bytes + (work_.with_indices ? 16 : 8));
+    work_.expect_spill({needed, text, text + static_cast<std::uint64_t>(keys)});
+    // Mapped pages would stay in this process's memory.
+    source_.release();
+  }
+
+  void spill_if_full() {
+    // Keys are copied as their arrays grow.
+    const std::uint64_t used =
+        table_.text_bytes() + 2 * table_.key_bytes() +
+        table_.size() * (row_table::overhead - 16 + (work_.with_indices ? 16 : 0));
+    if (!spills_ || used < work_.spill_memory / 4 * 3)
+      return;
+    const std::size_t rows = sort_table();
+    work_.spill(*this, rows);
+    table_ = new_table();
+    table_.reserve(rows + rows / 4);
   }
 
   both_scans scan_own_share() {
@@ -226,7 +289,7 @@ class csv_dataset : public dataset {
       starts[part] = std::min(starts[part], starts[part + 1]);
     starts.front() = plan_.heading.size();
     source_.select(starts[work_.part], starts[work_.part + 1]);
-    if (!work_.k)
+    if (!work_.k && !spills_)
       source_.map();
   }
 
@@ -235,10 +298,12 @@ class csv_dataset : public dataset {
     row_filter filter{.with_numbers = work_.with_indices, .copies_text = work_.k.has_value()};
     if (work_.k == 0U)
       filter.before.emplace();
-    if (!work_.k)
+    if (!work_.k && !spills_)
       table_.reserve(static_cast<std::size_t>(1.05 * expected_rows_));
     std::vector<row_parser> parsers;
     while (found.bad_line == 0) {
+      work_.progress("reading", source_.done());
+      spill_if_full();
       const std::vector<buffer> pieces = source_.next(read_step());
       if (pieces.empty())
         break;
@@ -256,9 +321,10 @@ class csv_dataset : public dataset {
         break;
       table_.append(runs);
       // A stream's size was not known, and the rest of a file may be unlike its start.
-      if (opening_.sequential || static_cast<double>(table_.size()) > 1.05 * expected_rows_) {
-        require_memory(static_cast<double>(table_.size()),
-                       static_cast<double>(table_.text_bytes() + table_.key_bytes()));
+      if (!work_.k || opening_.sequential ||
+          static_cast<double>(table_.size()) > 1.05 * expected_rows_) {
+        plan_memory(static_cast<double>(table_.size()),
+                    static_cast<double>(table_.text_bytes() + table_.key_bytes()));
       }
       if (const std::uint64_t k = work_.k.value_or(0); k > 0 && table_.size() / 2 >= k) {
         const payload leaders{k, first_k()};
@@ -274,10 +340,10 @@ class csv_dataset : public dataset {
     findings all;
     all.lines = static_cast<std::uint64_t>(std::ranges::count(plan_.heading, '\n'));
     for (std::size_t part = 0; part < work_.parts; ++part) {
-      if (part == work_.part)
-        table_.add_to_numbers(static_cast<std::int64_t>(all.rows));
+      first_rows_.push_back(static_cast<std::int64_t>(all.rows));
       all.add(from_note<findings>(notes[part]));
     }
+    table_.add_to_numbers(first_rows_[work_.part]);
     if (all.bad_line > 0)
       throw input_error{{asked_.file, all.bad_line, all.bad_column}, all.bad_cause};
     warn_of(all.ragged,
@@ -314,9 +380,13 @@ class csv_dataset : public dataset {
     return table_.pack(0, count);
   }
 
-  void refill(const std::vector<payload>& payloads) {
-    std::vector<row_run> runs(payloads.size());
-    std::ranges::transform(payloads, runs.begin(), row_run::unpack, &payload::blocks);
+  void refill(const payloads& packed) {
+    std::vector<row_run> runs;
+    for (const payload& each : packed) {
+      runs.push_back(row_run::unpack(each.blocks));
+      if (each.blocks.size() > row_run::packed_blocks)
+        runs.back().first_number = first_rows_[from_note<std::size_t>(each.blocks.back())];
+    }
     table_ = new_table();
     table_.append(runs);
   }
@@ -329,6 +399,9 @@ class csv_dataset : public dataset {
   row_table table_;
   per_output<std::string> headers_;
   unsigned round_ = 0;
+  std::size_t readers_ = 1;
+  bool spills_ = false;
+  std::vector<std::int64_t> first_rows_;  // Of each part, after the survey.
   double expected_rows_ = 0;
   std::uint64_t own_rows_ = 0;
   std::size_t outgoing_ = 0;  // The rows of the output.

@@ -34,6 +34,12 @@ std::span<const T> items_of(const buffer& block) {
   return {block.as<T>().data(), block.size() / sizeof(T)};
 }
 
+/// The sum of the first sizes, of which there may be none at all.
+std::size_t sum_before(std::span<const std::uint32_t> sizes, std::size_t place) {
+  sizes = sizes.first(std::min(place, sizes.size()));
+  return std::reduce(sizes.begin(), sizes.end(), std::size_t{0});
+}
+
 std::size_t chunks_in(std::size_t count) {
   return (count + rows_in_chunk - 1) / rows_in_chunk;
 }
@@ -56,6 +62,32 @@ row_run row_run::unpack(const std::vector<buffer>& blocks) {
           .tails = items_of<std::uint64_t>(blocks.at(3)),
           .numbers = items_of<std::int64_t>(blocks.at(4)),
           .text = blocks.at(5)};
+}
+
+std::vector<buffer> row_run::slice(std::vector<buffer> blocks, std::size_t first,
+                                   std::size_t last) {
+  const row_run all = unpack(blocks);
+  const auto keep = [&](std::size_t block, std::size_t begin, std::size_t end, std::size_t size) {
+    if (!blocks[block].empty())
+      blocks[block] = blocks[block].slice(begin * size, (end - begin) * size);
+  };
+  keep(0, first, last, sizeof(std::uint64_t));
+  keep(1, first, last, sizeof(std::uint32_t));
+  keep(2, first, last, sizeof(std::uint32_t));
+  keep(3, sum_before(all.tail_sizes, first), sum_before(all.tail_sizes, last),
+       sizeof(std::uint64_t));
+  keep(4, first, last, sizeof(std::int64_t));
+  keep(5, sum_before(all.sizes, first), sum_before(all.sizes, last), 1);
+  return blocks;
+}
+
+key_words row_run::key_at(std::size_t place) const {
+  key_words key{heads[place]};
+  if (!tail_sizes.empty()) {
+    std::ranges::copy(tails.subspan(sum_before(tail_sizes, place), tail_sizes[place]),
+                      std::back_inserter(key));
+  }
+  return key;
 }
 
 void row_table::reserve(std::size_t rows) {

@@ -16,6 +16,8 @@ namespace troupe::sort {
 /// Consecutive rows on their way into a table. The head of a key is its first word, and the tail
 /// is the rest.
 struct row_run {
+  static constexpr std::size_t packed_blocks = 6;
+
   std::span<const std::uint64_t> heads;
   std::span<const std::uint32_t> sizes;       ///< Of each row's text.
   std::span<const std::uint32_t> tail_sizes;  ///< Empty if no row has a tail.
@@ -26,6 +28,11 @@ struct row_run {
 
   /// The rows that `row_table::pack` put into these blocks.
   static row_run unpack(const std::vector<buffer>& blocks);
+
+  /// Some of those rows, in the same memory. Any further blocks stay as they are.
+  static std::vector<buffer> slice(std::vector<buffer> blocks, std::size_t first, std::size_t last);
+
+  [[nodiscard]] key_words key_at(std::size_t place) const;
 };
 
 /// Rows of text with their keys. Sorting moves neither.

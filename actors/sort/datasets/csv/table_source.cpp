@@ -7,6 +7,7 @@
 #include <troupe/error.hpp>
 #include <troupe/parallel.hpp>
 
+#include "actors/sort/algorithm/progress_meter.hpp"
 #include "actors/sort/datasets/csv/row_parser.hpp"
 
 namespace troupe::sort {
@@ -128,7 +129,7 @@ both_scans table_source::scan(std::uint64_t from, std::uint64_t to) {
 }
 
 void table_source::select(std::uint64_t from, std::uint64_t to) {
-  at_ = from;
+  begin_ = at_ = from;
   end_ = to;
 }
 
@@ -144,6 +145,10 @@ void table_source::check_unchanged() const {
   std::error_code gone;
   if (file_ && std::filesystem::last_write_time(path_, gone) != modified_ && !gone)
     throw input_error{{path_}, "the file changed while it was being read"};
+}
+
+std::optional<double> table_source::done() const {
+  return file_ ? std::optional{share_of(at_ - begin_, end_ - begin_)} : std::nullopt;
 }
 
 bool table_source::ended() const {

@@ -70,6 +70,9 @@ class table_source {
   /// Throws `input_error` if a plain file has been written to since `start`.
   void check_unchanged() const;
 
+  /// The share of the selection that has been read, if its size is known.
+  [[nodiscard]] std::optional<double> done() const;
+
   /// About `step` more bytes, or none at the end. Each piece ends with a newline, and is followed
   /// by `row_parser::padding` readable bytes. A row that is too long ends the text, in a piece that
   /// shows this.
@@ -95,6 +98,7 @@ class table_source {
   std::optional<formats::block_file> file_;
   std::filesystem::file_time_type modified_;
   buffer mapped_;
+  std::uint64_t begin_ = 0;
   std::uint64_t at_ = 0;
   std::uint64_t end_ = 0;
 

@@ -114,7 +114,9 @@ def test_each_class_follows_the_reference(troupe, tmp_path, rule):
     rows = [features for _, features in write_examples(tmp_path / "a.vw", 150, rule)]
     labels = [features[0][0] % 3 + 1 for features in rows]
     lines = (tmp_path / "a.vw").read_text().splitlines()
-    text = "".join(f"{y} |{line.partition('|')[2]}\n" for y, line in zip(labels, lines, strict=True))
+    text = "".join(
+        f"{y} |{line.partition('|')[2]}\n" for y, line in zip(labels, lines, strict=True)
+    )
     flags = ["-b", BITS + 2, "--oaa", 3, "--loss_function", "logistic", *ring(3, 4, rule)]
     raw = troupe("train", "-d", "-", "-r", "-", *flags, stdin=text, ranks=3).stdout
     found = [float(word.partition(":")[2]) for word in raw.split()]

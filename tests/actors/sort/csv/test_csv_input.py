@@ -164,10 +164,10 @@ def test_limits_of_k(sort, tmp_path):
     assert np.load(tmp_path / "i.npy").shape == (0,)
 
 
-def test_top_k_fits_where_a_sort_does_not(sort):
+def test_top_k_needs_memory_only_for_its_winners(sort):
     text = "n,a\n" + "1,some text to make it wide\n2,some text to make it wide\n" * 600_000
     flags = ["--by", "n", "--memory", "64M", "--threads", 2]
-    output, messages = sort(text, *flags, status=2)
+    output, messages = sort(text, *flags, "-k", 10**6, command="topk", status=2)
     assert output is None
     assert "MiB" in messages
     assert sort(text, *flags, "-k", 1, command="topk")[0] == "n,a\n2,some text to make it wide\n"
