@@ -18,13 +18,13 @@ from support import harness, traffic
 from support.harness import launcher, run, say
 
 IN_PROCESS_RANKS = (16, 128, 1024)
-SORT_RANKS = (16, 128, 512)  # Its exchange between all pairs is too much for one machine beyond.
 MPI_RANKS = (16, 64)
+UNDER_MPIRUN = ("topk", "farm", "sort", "sort_all")
 TASKS = '[actors.scheduler]\nkind = "tasks"\non = "each-rank"\n'
 
 
-def ordering(kind: str, more: str, data: Path, folder: Path) -> str:
-    keys = keys_file(data, 2**20)
+def ordering(kind: str, more: str, data: Path, folder: Path, size: int = 2**20) -> str:
+    keys = keys_file(data, size)
     return f"""
         [actors.order]
         kind = "{kind}"
@@ -65,6 +65,7 @@ JOBS: dict[str, Callable[[Path, Path], str]] = {
     "train": lambda data, _folder: scale_training.job_text(data),
     "evolve": evolve,
     "sort": partial(ordering, "sort", ""),
+    "sort_all": partial(ordering, "sort", "min_share = 1"),
 }
 
 
@@ -76,16 +77,25 @@ def write_job(name: str, flags: argparse.Namespace, folder: Path) -> Path:
 def in_process(name: str, flags: argparse.Namespace, folder: Path) -> float:
     job = write_job(name, flags, folder)
     each = []
-    for ranks in SORT_RANKS if name == "sort" else IN_PROCESS_RANKS:
+    for ranks in IN_PROCESS_RANKS:
         each.append(traffic.in_process(flags.troupe, name, ranks, job)["messages"] / ranks)
     return each[0] / each[-1]
 
 
 def under_mpirun(name: str, flags: argparse.Namespace, folder: Path) -> float:
     command: harness.Command = [flags.troupe, "run", write_job(name, flags, folder), "--threads=1"]
-    counts = [traffic.under_mpirun(ranks, command).messages for ranks in MPI_RANKS]
-    say(f"{name:<8} under mpirun on {MPI_RANKS} ranks: {counts} messages in all")
+    totals = [traffic.under_mpirun(ranks, command) for ranks in MPI_RANKS]
+    counts = [each.messages for each in totals]
+    sizes = [round(sum(each.moved) / 2e6, 1) for each in totals]
+    say(f"{name:<8} under mpirun on {MPI_RANKS} ranks: {counts} messages and {sizes} MB in all")
     return counts[0] / MPI_RANKS[0] / (counts[-1] / MPI_RANKS[-1])
+
+
+def sort_balance(flags: argparse.Namespace, folder: Path) -> float:
+    """The mean share of 2^26 floats on the most ranks, over the largest share."""
+    job, ranks, size = folder / "job.toml", IN_PROCESS_RANKS[-1], 2**26
+    job.write_text(ordering("sort", "", flags.data.resolve(), folder, size))
+    return size / ranks / traffic.in_process(flags.troupe, "sort", ranks, job)["largest_share"]
 
 
 def crowd(flags: argparse.Namespace, case: str, count: int) -> dict[str, float]:
@@ -118,7 +128,8 @@ def producers(flags: argparse.Namespace, _folder: Path) -> float:
 
 CASES: dict[str, Callable[[argparse.Namespace, Path], float]] = {
     **{name: partial(in_process, name) for name in JOBS},
-    **{f"{name}_mpirun": partial(under_mpirun, name) for name in ("topk", "farm")},
+    **{f"{name}_mpirun": partial(under_mpirun, name) for name in UNDER_MPIRUN},
+    "sort_balance": sort_balance,
     **scale_training.CASES,
     "spawns": spawns,
     "senders": senders,

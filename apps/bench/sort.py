@@ -1,13 +1,15 @@
-"""Sorting and top-k of float32 arrays beside NumPy, and of files beside `sort` and one rank."""
+"""Sorting and top-k of float32 arrays beside NumPy, and of tables beside other programs."""
 
 import argparse
 import ctypes
+import platform
 import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -69,6 +71,17 @@ def normal(*shape: int) -> Array:
     return np.random.default_rng(7).standard_normal(shape, np.float32)
 
 
+def touch_memory() -> None:
+    """A virtual machine may take seconds to back pages that its guest has never used."""
+    np.ones(2**31, np.uint8)
+
+
+def instruction_set() -> str:
+    flags = Path("/proc/cpuinfo").read_text().split()
+    known = {"avx512vl": "AVX-512", "avx2": "AVX2", "asimd": "NEON"}
+    return next((name for flag, name in known.items() if flag in flags), platform.machine())
+
+
 def race(
     case: str, rounds: int, ours: Callable[[], Any], peer: Callable[[], Any], name: str = "NumPy"
 ) -> tuple[float, Any, Any]:
@@ -118,6 +131,17 @@ def argsort(flags: argparse.Namespace) -> float:
     return ratio
 
 
+def tenfold(flags: argparse.Namespace) -> float:
+    """The time of a key among 2^25, over that among ten times as many."""
+    many = normal(10 * 2**25)
+    with open_troupe(flags) as troupe:
+        sorts = (partial(troupe.sort, many), partial(troupe.sort, many[: 2**25].copy()))
+        ratio, ours, _ = race("keys_tenfold", flags.rounds, *sorts, "a tenth")
+    if (ours[1:] < ours[:-1]).any():
+        sys.exit("keys_tenfold: the keys are not in order")
+    return 10 * ratio
+
+
 def check_top(case: str, keys: Array, indices: Array) -> None:
     """Only the keys that reach the lowest one chosen can be in the stable order's first k."""
     k = indices.shape[-1]
@@ -154,6 +178,7 @@ def top_beside_read(case: str, ascending: bool, flags: argparse.Namespace) -> fl
 # Each case runs its contenders in turn and returns the median ratio.
 CASES: dict[str, Callable[[argparse.Namespace], float]] = {
     "keys": partial(sort, "keys", (2**25,)),
+    "keys_tenfold": tenfold,
     "argsort": argsort,
     "rows": partial(sort, "rows", (2**16, 256)),
     "row_topk": partial(top, "row_topk", (2**16, 256), 8),
@@ -166,7 +191,12 @@ CASES: dict[str, Callable[[argparse.Namespace], float]] = {
 
 def main() -> None:
     flags = parse_flags(__doc__, list(CASES))
-    finish({name: CASES[name](flags) for name in flags.cases}, flags.json)
+    ratios = {}
+    for name in flags.cases:
+        touch_memory()
+        ratios[name] = CASES[name](flags)
+        say(f"{name:<20} {ratios[name]:.2f} with {instruction_set()}")
+    finish(ratios, flags.json)
 
 
 if __name__ == "__main__":

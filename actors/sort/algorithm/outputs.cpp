@@ -22,8 +22,13 @@ buffer outputs::target::take_piece() {
   return piece;
 }
 
-outputs::outputs(const per_output<std::string>& paths, std::size_t parts, source next)
-    : values_{paths.values}, indices_{paths.indices}, next_{std::move(next)}, alone_{parts == 1} {}
+outputs::outputs(const per_output<std::string>& paths, std::size_t parts, source next,
+                 std::function<void(std::uint64_t)> count_bytes)
+    : values_{paths.values},
+      indices_{paths.indices},
+      next_{std::move(next)},
+      count_bytes_{std::move(count_bytes)},
+      alone_{parts == 1} {}
 
 void outputs::create(const std::function<atomic_file&(const std::string&)>& create_file,
                      const printer& print) {
@@ -108,7 +113,9 @@ std::optional<per_output<buffer>> outputs::next_piece() {
       values_.unsent = more->values;
     indices_.unsent = more->indices;
   }
-  return per_output<buffer>{values_.take_piece(), indices_.take_piece()};
+  per_output<buffer> piece{values_.take_piece(), indices_.take_piece()};
+  count_bytes_(piece.values.size() + piece.indices.size());
+  return piece;
 }
 
 }  // namespace troupe::sort

@@ -22,8 +22,10 @@ class outputs {
   /// As `dataset::next_output`. It is not called again after the end.
   using source = std::function<std::optional<per_output<buffer>>()>;
 
-  /// `-` is standard output. An output without a path drops what it gets.
-  outputs(const per_output<std::string>& paths, std::size_t parts, source next);
+  /// `-` is standard output. An output without a path drops what it gets. `count_bytes` is told the
+  /// size of each piece.
+  outputs(const per_output<std::string>& paths, std::size_t parts, source next,
+          std::function<void(std::uint64_t)> count_bytes);
 
   [[nodiscard]] bool any() const { return !values_.path.empty() || !indices_.path.empty(); }
 
@@ -63,6 +65,7 @@ class outputs {
   target values_;
   target indices_;
   source next_;
+  std::function<void(std::uint64_t)> count_bytes_;
   printer print_;
   bool alone_;
 };

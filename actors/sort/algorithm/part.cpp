@@ -96,7 +96,8 @@ part::part(const context& given)
                   warn(line);
                 },
             .progress = std::bind_front(&part::show_progress, this)},
-      outputs_{paths_of(given), given.parts, [this] { return next_output(); }},
+      outputs_{paths_of(given), given.parts, [this] { return next_output(); },
+               std::bind_front(&part::count_written, this)},
       free_memory_{available_memory() / given.parts_on_node},
       meter_{given.actor, given.progress},
       // A line that is redrawn would get mixed with the output.
@@ -197,7 +198,7 @@ payload part::join_outputs(const payloads& shared) {
     mine.sizes.values += sorting_->spilled_size().values;
     mine.sizes.indices += sorting_->spilled_size().indices;
   }
-  output_size_ = mine.sizes.values;
+  output_size_ = (work_.parameters.has("output") ? mine.sizes.values : 0) + mine.sizes.indices;
   return as_payload(mine);
 }
 
@@ -220,13 +221,18 @@ part::output_plan part::plan_output(const payloads& joined) const {
 std::optional<per_output<buffer>> part::next_output() {
   if (work_.cancelled)
     return std::nullopt;
-  if (!store_.is_in_use() && !work_.k)
-    show_progress(data_->independent() ? "sorting" : "writing", share_of(written_, output_size_));
   std::optional<per_output<buffer>> piece = data_->next_output();
   while (!piece && sorting_->merge_next_batch())
     piece = data_->next_output();
-  written_ += piece ? piece->values.size() : 0;
   return piece;
+}
+
+void part::count_written(std::uint64_t bytes) {
+  written_ += bytes;
+  if (!store_.is_in_use() && !work_.k) {
+    show_progress(data_->independent() ? "sorting and writing" : "writing",
+                  share_of(written_, output_size_));
+  }
 }
 
 payloads part::write(const output_plan& plan) {

@@ -115,6 +115,7 @@ class part {
   void expect_spill(const spill_estimate& need);
   void show_progress(std::string_view phase, std::optional<double> done);
   std::optional<per_output<buffer>> next_output();
+  void count_written(std::uint64_t bytes);
 
   std::string actor_;
   device_options device_;

@@ -28,8 +28,15 @@ int main(int count, char** arguments) {
   const runtime_options crowded{.threads = 1, .slow_handler = std::chrono::minutes{10}};
   cluster::rank_traffic all;
   cluster::rank_traffic busiest;
-  for (const cluster::rank_traffic& rank : cluster::run_in_process(
-           {.ranks = std::stoi(arguments[1])}, crowded, [&](runtime& host) { host.run(work); })) {
+  std::int64_t largest_share = 0;  // Of a sort.
+  const auto run = [&](runtime& host) {
+    for (const auto& [actor, fields] : host.run(work).actors) {
+      if (host.rank() == 0 && fields.contains("largest_share"))
+        largest_share = fields.at("largest_share").as<std::int64_t>();
+    }
+  };
+  for (const cluster::rank_traffic& rank :
+       cluster::run_in_process({.ranks = std::stoi(arguments[1])}, crowded, run)) {
     all.messages_sent += rank.messages_sent;
     all.bytes_sent += rank.bytes_sent;
     busiest.messages_sent = std::max(busiest.messages_sent, rank.messages_sent);
@@ -38,8 +45,9 @@ int main(int count, char** arguments) {
   // Unlike getrusage's, this peak does not start from that of the parent process.
   const std::string status = base::try_read_text("/proc/self/status").value();
   const std::string_view peak = "VmHWM:";
-  fmt::print(R"({{"messages": {}, "bytes": {}, "most_messages": {}, "most_bytes": {}, "kib": {}}})"
+  fmt::print(R"({{"messages": {}, "bytes": {}, "most_messages": {}, "most_bytes": {}, )"
+             R"("largest_share": {}, "kib": {}}})"
              "\n",
              all.messages_sent, all.bytes_sent, busiest.messages_sent, busiest.bytes_sent,
-             std::stoul(status.substr(status.find(peak) + peak.size())));
+             largest_share, std::stoul(status.substr(status.find(peak) + peak.size())));
 }

@@ -73,7 +73,9 @@ class long_sort {
     return all;
   }
 
-  /// Calls `body(index, cell)` for the keys from `at` to `end`.
+  /// Calls `body(index, cells)` for the keys from `at` to `end`, with an array of the cells of a
+  /// few from `index` on. Where speculative store bypass is off, a load waits for the address of
+  /// every earlier store. So the bodies load for all of them before they store.
   template <class Body>
   void for_cells(const Bits* keys, std::size_t at, std::size_t end, cell_grid<ordinal> grid,
                  Body body) const {
@@ -81,8 +83,11 @@ class long_sort {
     for (; at < end; at += block) {
       const std::size_t size = std::min(block, end - at);
       code_.classify(order_, keys + at, size, grid, cells.data());
-      for (std::size_t i = 0; i < size; ++i)
-        body(at + i, cells[i]);
+      std::size_t i = 0;
+      for (; i + 4 <= size; i += 4)
+        body(at + i, std::array{cells[i], cells[i + 1], cells[i + 2], cells[i + 3]});
+      for (; i < size; ++i)
+        body(at + i, std::array{cells[i]});
     }
   }
 
@@ -90,8 +95,11 @@ class long_sort {
     std::vector<std::vector<std::uint32_t>> counts(parts);
     shared_.split(count, parts, [&](std::size_t part, std::size_t begin, std::size_t end) {
       counts[part].resize(grid.last + 1);
-      for_cells(keys, begin, end, grid,
-                [tally = counts[part].data()](std::size_t, std::uint32_t cell) { ++tally[cell]; });
+      for_cells(keys, begin, end, grid, [tally = counts[part].data()](std::size_t, auto cells) {
+#pragma GCC unroll 4
+        for (const std::uint32_t cell : cells)
+          ++tally[cell];
+      });
     });
 
     // With more buckets than about a thousand, the places being written fall out of the caches.
@@ -127,19 +135,37 @@ class long_sort {
   void deal(source<Bits> from, columns<Bits> to, std::size_t count, cell_grid<ordinal> grid,
             layout& places) {
     const std::uint16_t* bucket_of = places.bucket_of.data();
-    shared_.split(
-        count, places.cursors.size(), [&](std::size_t part, std::size_t begin, std::size_t end) {
-          std::size_t* cursors = places.cursors[part].data();
-          for_cells(from.keys, begin, end, grid, [=](std::size_t i, std::uint32_t cell) {
-            const std::size_t at = cursors[bucket_of[cell]]++;
-            to.keys[at] = from.keys[i];
-            __builtin_prefetch(to.keys + at + 64 / sizeof(Bits), 1);
-            if (to.tags != nullptr) {
-              to.tags[at] = from.tags != nullptr ? from.tags[i] : static_cast<std::int64_t>(i);
-              __builtin_prefetch(to.tags + at + 8, 1);
-            }
-          });
-        });
+    const auto deal_part = [&](std::size_t part, std::size_t begin, std::size_t end) {
+      std::size_t* cursors = places.cursors[part].data();
+      const auto deal_few = [=]<std::size_t Few>(std::size_t i,
+                                                 std::array<std::uint32_t, Few> cells) {
+        std::array<std::size_t, Few> at;
+        std::array<Bits, Few> keys;
+#pragma GCC unroll 4
+        for (std::size_t k = 0; k < Few; ++k) {
+          at[k] = bucket_of[cells[k]];
+          keys[k] = from.keys[i + k];
+        }
+#pragma GCC unroll 4
+        for (std::size_t k = 0; k < Few; ++k)
+          at[k] = cursors[at[k]]++;
+#pragma GCC unroll 4
+        for (std::size_t k = 0; k < Few; ++k) {
+          to.keys[at[k]] = keys[k];
+          __builtin_prefetch(to.keys + at[k] + 64 / sizeof(Bits), 1);
+        }
+        if (to.tags == nullptr)
+          return;
+#pragma GCC unroll 4
+        for (std::size_t k = 0; k < Few; ++k) {
+          to.tags[at[k]] =
+              from.tags != nullptr ? from.tags[i + k] : static_cast<std::int64_t>(i + k);
+          __builtin_prefetch(to.tags + at[k] + 8, 1);
+        }
+      };
+      for_cells(from.keys, begin, end, grid, deal_few);
+    };
+    shared_.split(count, places.cursors.size(), deal_part);
   }
 
   void copy(source<Bits> from, columns<Bits> to, std::size_t count) {

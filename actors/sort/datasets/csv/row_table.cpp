@@ -1,6 +1,7 @@
 #include "actors/sort/datasets/csv/row_table.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <mutex>
 #include <numeric>
@@ -51,6 +52,40 @@ void for_chunks(pool& threads, std::size_t count, const Body& body) {
     body(chunk, chunk * rows_in_chunk, std::min(count, (chunk + 1) * rows_in_chunk));
   };
   parallel_for(threads, chunks_in(count), one, each_a_task);
+}
+
+/// A row of a tie, with the next word of its key.
+struct tied_row {
+  std::uint64_t word;
+  std::uint64_t tagged_index;  ///< Twice the index, plus 1 if more words follow.
+
+  std::strong_ordering operator<=>(const tied_row&) const = default;
+
+  [[nodiscard]] std::uint64_t index() const { return tagged_index / 2; }
+  [[nodiscard]] bool goes_on() const { return tagged_index % 2 != 0; }
+};
+
+/// The rows come by rising index. Many get a radix sort by the bytes in which they differ.
+void sort_by_word(std::vector<tied_row>& items) {
+  if (items.size() < 128)
+    return std::sort(items.begin(), items.end());
+  std::uint64_t differing = 0;
+  for (const tied_row& each : items)
+    differing |= each.word ^ items.front().word;
+  thread_local std::vector<tied_row> dealt;
+  dealt.resize(items.size());
+  for (int shift = 0; shift < 64; shift += 8) {
+    if ((differing >> shift & 0xff) == 0)
+      continue;
+    std::array<std::uint32_t, 256> starts{};
+    for (const tied_row& each : items)
+      ++starts[each.word >> shift & 0xff];
+    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0U);
+    tied_row* const to = dealt.data();
+    for (const tied_row& each : items)
+      to[starts[each.word >> shift & 0xff]++] = each;
+    items.swap(dealt);
+  }
 }
 
 }  // namespace
@@ -197,25 +232,35 @@ void row_table::find_ties(tie range, const std::uint64_t* words, std::size_t kee
   });
 }
 
-void row_table::break_small_tie(tie range) {
-  struct item {
-    std::uint64_t word;
-    std::span<const std::uint64_t> rest;
-    std::int64_t index;
-  };
-  thread_local std::vector<item> items;
-  items.clear();
-  for (std::size_t place = range.first; place < range.last; ++place) {
-    const auto tail = tail_of(index_at(place)).subspan(range.depth);
-    items.push_back({tail.front(), tail.subspan(1), order_[place]});
+void row_table::break_small_tie(tie whole) {
+  thread_local std::vector<tie> open;
+  thread_local std::vector<tied_row> items;
+  open.assign(1, whole);
+  while (!open.empty()) {
+    const tie range = open.back();
+    open.pop_back();
+    items.resize(range.last - range.first);
+    // Two loops, so that the processor fetches for many rows at once.
+    for (std::size_t at = 0; at < items.size(); ++at) {
+      __builtin_prefetch(&rows_[index_at(std::min(range.first + at + lookahead, range.last - 1))]);
+      const std::size_t index = index_at(range.first + at);
+      const auto tail = tail_of(index).subspan(range.depth);
+      __builtin_prefetch(tail.data());
+      items[at] = {static_cast<std::uint64_t>(tail.data() - tails_.data()),
+                   2 * index + (tail.size() > 1 ? 1 : 0)};
+    }
+    for (tied_row& each : items)
+      each.word = tails_[each.word];
+    sort_by_word(items);
+    for (std::size_t at = 0, first = 0; at < items.size(); ++at) {
+      order_[range.first + at] = static_cast<std::int64_t>(items[at].index());
+      if (at + 1 < items.size() && items[at + 1].word == items[at].word)
+        continue;
+      if (items[at].goes_on() && at > first)
+        open.push_back({range.first + first, range.first + at + 1, range.depth + 1});
+      first = at + 1;
+    }
   }
-  std::ranges::sort(items, [](const item& a, const item& b) {
-    if (a.word != b.word)
-      return a.word < b.word;
-    const auto [one, other] = std::ranges::mismatch(a.rest, b.rest);
-    return one != a.rest.end() ? *one < *other : a.index < b.index;
-  });
-  std::ranges::transform(items, order_.data() + range.first, &item::index);
 }
 
 key_words row_table::key_at(std::size_t place) const {

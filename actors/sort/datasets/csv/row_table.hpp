@@ -82,7 +82,7 @@ class row_table {
   }
   [[nodiscard]] std::span<const std::uint64_t> tail_of(std::size_t index) const;
   void find_ties(tie range, const std::uint64_t* words, std::size_t keep, std::vector<tie>& large);
-  void break_small_tie(tie range);
+  void break_small_tie(tie whole);
 
   pool* threads_;
   bool keeps_numbers_;
