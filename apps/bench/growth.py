@@ -14,11 +14,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cases import sort_csv, train_data
+from cases import sort_csv
 from cases.sort_files import keys_file
 from cases.tasks_farm import COMMANDS
 from evolve import CHEAP_EVALUATIONS, COSTLY_EVALUATIONS, RASTRIGIN
-from support import harness
+from support import harness, train_data
 from support.harness import Command, cached, say
 
 

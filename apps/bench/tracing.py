@@ -12,8 +12,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from cases import train_data
-from support import harness
+from support import harness, train_data
 from support.harness import Command, say
 
 TARGET = 1.05

@@ -13,8 +13,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from cases import train_data
-from support import harness
+from support import harness, train_data
 from support.harness import Command, Contender, Timings, say
 
 

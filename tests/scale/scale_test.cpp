@@ -115,12 +115,12 @@ std::uint64_t sort_on(int ranks, std::size_t size, std::int64_t min_share, traff
     return 1'000'000 / (1 + random() % 1'000'000);
   });
   const auto bytes = [&] { return std::string{reinterpret_cast<char*>(keys.data()), 4 * size}; };
-  std::ofstream{folder.path() / "in"} << bytes();
+  std::ofstream{folder.path("in")} << bytes();
   job work;
   work.options.quiet = true;
   work.add("order", "sort")
-      .set("input", (folder.path() / "in").string())
-      .set("output", (folder.path() / "out").string())
+      .set("input", folder.path("in"))
+      .set("output", folder.path("out"))
       .set("dtype", "uint32")
       .set("min_share", min_share);
   std::int64_t largest = 0;
@@ -130,7 +130,7 @@ std::uint64_t sort_on(int ranks, std::size_t size, std::int64_t min_share, traff
       largest = result.actors.at("order").at("largest_share").as<std::int64_t>();
   });
   std::ranges::sort(keys);
-  EXPECT_TRUE(base::try_read_text(folder.path() / "out") == bytes());
+  EXPECT_TRUE(base::try_read_text(folder.path("out")) == bytes());
   return largest;
 }
 

@@ -7,10 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from support import traffic
+from support import traffic, train_data
 from support.harness import ROOT, Command, cached, run, say
-
-from cases import train_data
 
 RANKS = (16, 64, 256)
 MODES = {"shards": "shards = {}", "merged": 'average = {}\nmerge_every = "12M"'}

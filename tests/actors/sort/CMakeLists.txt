@@ -1,4 +1,4 @@
-troupe_test(sort_test memory_test.cpp exchange_test.cpp LINK Troupe::sort)
+troupe_test(sort_test memory_test.cpp exchange_test.cpp LINK Troupe::sort fmt::fmt)
 
 add_library(items_plugin MODULE items_plugin.cpp)
 troupe_test_target(items_plugin)

@@ -39,6 +39,7 @@ def test_a_limit_on_the_size_of_files_keeps_the_old_output(execute, troupe_binar
 
 
 def test_an_empty_tmpdir_is_not_the_root_folder(execute, troupe_binary):
-    script = 'head -c 2000000 /dev/zero | prlimit --fsize=1000 "$0" sort - --dtype=int32 -o -'
+    sort = 'prlimit --fsize=1000 "$0" sort - --dtype=int32 --memory=8M -o -'
+    script = f"head -c 20000000 /dev/zero | {sort}"
     errors = execute("sh", "-c", script, troupe_binary, env={"TMPDIR": ""}, status=1).stderr
-    assert "a temporary file in /var/tmp: " in errors
+    assert "temporary file in /var/tmp: " in errors
