@@ -71,9 +71,9 @@ def normal(*shape: int) -> Array:
     return np.random.default_rng(7).standard_normal(shape, np.float32)
 
 
-def touch_memory() -> None:
+def touch_memory(size: int = 2**31) -> None:
     """A virtual machine may take seconds to back pages that its guest has never used."""
-    np.ones(2**31, np.uint8)
+    np.ones(size, np.uint8)
 
 
 def instruction_set() -> str:
@@ -134,6 +134,7 @@ def argsort(flags: argparse.Namespace) -> float:
 def tenfold(flags: argparse.Namespace) -> float:
     """The time of a key among 2^25, over that among ten times as many."""
     many = normal(10 * 2**25)
+    touch_memory(3 * many.nbytes)
     with open_troupe(flags) as troupe:
         sorts = (partial(troupe.sort, many), partial(troupe.sort, many[: 2**25].copy()))
         ratio, ours, _ = race("keys_tenfold", flags.rounds, *sorts, "a tenth")
