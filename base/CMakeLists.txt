@@ -1,7 +1,7 @@
 troupe_module(base EXCEPT formats INTERNAL
   core/resources.hpp core/messages.hpp files/envelope.hpp files/file.hpp files/record_file.hpp
   files/shared_part.hpp files/spool.hpp system/avx2.hpp system/cgroups.hpp system/core_budget.hpp
-  system/helpers.hpp system/pages.hpp system/waiting.hpp trace/trace.hpp)
+  system/helpers.hpp system/pages.hpp system/visible_gpus.hpp system/waiting.hpp trace/trace.hpp)
 troupe_library(base core files pool system trace
   PUBLIC Threads::Threads
   PRIVATE fmt::fmt PkgConfig::xxhash ${CMAKE_DL_LIBS})

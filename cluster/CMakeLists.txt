@@ -1,6 +1,6 @@
 troupe_module(cluster INTERNAL
-  caf/actor_access.hpp launch/launch_variables.hpp launch/launcher.hpp launch/mpi_session.hpp
-  protocol/local_rank.hpp
+  caf/actor_access.hpp launch/handshake.hpp launch/launch_variables.hpp launch/launcher.hpp
+  launch/mpi_session.hpp protocol/local_rank.hpp
   runtime/simulation.hpp services/well_known_actors.hpp transport/in_process_transport.hpp
   transport/transport.hpp)
 troupe_library(cluster transport launch protocol caf services arrays runtime

@@ -53,6 +53,7 @@ add_subdirectory(apps/troupe)
 # These cut across the modules.
 add_subdirectory(layout)
 add_subdirectory(resume)
+add_subdirectory(survive)
 add_subdirectory(scale)
 add_subdirectory(compatibility)
 add_subdirectory(fuzz)

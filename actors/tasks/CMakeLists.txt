@@ -1,4 +1,5 @@
-troupe_module(tasks INTERNAL process/attempt.hpp process/process.hpp process/shell_text.hpp)
+troupe_module(tasks INTERNAL actors/command_variables.hpp process/attempt.hpp process/process.hpp
+  process/shell_text.hpp stealing/running.hpp)
 troupe_library(tasks stealing process actors
   PUBLIC Troupe::job
   PRIVATE fmt::fmt FastFloat::fast_float nlohmann_json::nlohmann_json)

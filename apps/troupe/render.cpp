@@ -37,6 +37,8 @@ std::string dumped(const json& object) {
 
 std::string render_json(const job& work, const job_result& result) {
   json top{{"ranks", result.ranks}, {"seconds", result.seconds}, {"device", result.device}};
+  if (work.runtime_settings.survive > 0)
+    top["lost_ranks"] = result.lost_ranks;
   json actors = json::object();
   for (const actor_spec& actor : work.actors) {
     const auto reports = result.actors.find(actor.name);

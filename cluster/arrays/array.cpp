@@ -5,6 +5,7 @@
 #include "base/core/messages.hpp"
 #include "cluster/arrays/coordinator.hpp"
 #include "cluster/arrays/lane.hpp"
+#include "cluster/protocol/local_rank.hpp"
 
 namespace troupe::arrays {
 
@@ -54,6 +55,9 @@ void array::add(std::uint64_t number, std::shared_ptr<void> state) {
 }
 
 void array::start() {
+  all_ranks_ = cluster::local_rank::of(host).need_all_ranks(fmt::format("array '{}'", where.name));
+  if (!host.lost_ranks().empty())
+    base::fail("array '{}' needs all ranks, and one has died", where.name);
   {
     array_registry& known = array_registry::get();
     const std::lock_guard lock{known.mutex};
@@ -69,6 +73,7 @@ void array::start() {
 }
 
 void array::stop() {
+  all_ranks_.reset();
   if (ended.exchange(true))
     return;
   for (std::size_t number = 0; number <= stores.size(); ++number)

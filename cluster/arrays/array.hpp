@@ -59,6 +59,7 @@ class array : public std::enable_shared_from_this<array> {
 
  private:
   cluster::well_known_actors actors_;
+  std::shared_ptr<void> all_ranks_;
 };
 
 /// The array of that name on this rank. Throws `error` if there is none.

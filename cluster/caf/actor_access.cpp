@@ -79,6 +79,11 @@ wire::handle_table* handles_of(caf::actor_system& system) {
   return actor_host::of(system).remote().handles();
 }
 
+wire::handle_table* replayable_handles_of(caf::actor_system& system) {
+  bridge& remote = actor_host::of(system).remote();
+  return remote.post().survives() ? remote.lasting_handles() : remote.handles();
+}
+
 bool has_exited(const caf::strong_actor_ptr& actor) {
   return actor->get()->getf(caf::abstract_actor::is_terminated_flag);
 }

@@ -17,6 +17,10 @@ namespace troupe::cluster {
 /// Serializes this system's handles. What it writes must not be read more than once.
 wire::handle_table* handles_of(caf::actor_system& system);
 
+/// The same for what may be read again after a rank has died. If ranks may die, it keeps the actors
+/// until the runtime ends.
+wire::handle_table* replayable_handles_of(caf::actor_system& system);
+
 bool has_exited(const caf::strong_actor_ptr& actor);
 
 /// How many of its requests have not been answered.

@@ -136,6 +136,7 @@ std::optional<std::string> actor_host::stop_actors(const pool& tasks,
 
   bridge_->flow().close();
   bridge_->forget_recent();
+  bridge_->forget_requests();
   std::vector<caf::strong_actor_ptr> survivors = bridge_->exports().close();
   for (const auto& [name, actor] : system_->registry().named_actors()) {
     survivors.push_back(actor);

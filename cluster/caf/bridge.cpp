@@ -58,6 +58,14 @@ struct message_head {
   reference sender;
 };
 
+caf::error death_of(int rank) {
+  return make_error(caf::sec::request_receiver_down, fmt::format("rank {} has died", rank));
+}
+
+std::uint64_t request_number(caf::message_id id) {
+  return id.request_id().integer_value();
+}
+
 thread_local const std::function<flow_control::receipt()>* instead_of_pausing = nullptr;
 
 }  // namespace
@@ -105,6 +113,19 @@ bridge::bridge(caf::actor_system& system, scheduler& threads, messenger& post, f
     };
     post_.on(type, mirror, handles());
   }
+  post_.on(frame_type::delegated, [this](int, wire::reader& in) {
+    request_table<requester>::key request;
+    int rank = 0;
+    wire::read(in, request.first, request.second, rank);
+    requests_.add_rank(request, rank);
+    if (post_.is_lost(rank))
+      fail_requests(rank);
+  });
+  post_.on_loss([this](int rank) {
+    forget_recent();
+    proxies_.lose(rank);
+    fail_requests(rank);
+  });
   post_.on_progress([this] {
     sweep_when_due();
     return flow_.is_congested();
@@ -144,9 +165,11 @@ void bridge::send(proxy& to, caf::mailbox_element& element) {
   const bool is_answer = element.mid.is_response();
   frame out{frame_type::message, handles()};
   const std::size_t head_offset = out.bytes().size();
+  reference sender;
   try {
-    out.put(message_head{0, to.where().id, element.mid.integer_value(), element.stages.size(),
-                         write_reference(element.sender.get())});
+    sender = write_reference(element.sender.get());
+    out.put(
+        message_head{0, to.where().id, element.mid.integer_value(), element.stages.size(), sender});
     for (const caf::strong_actor_ptr& stage : element.stages)
       wire::write_handle(out, stage.get());
     wire::write_message(out, std::as_const(element).content());
@@ -160,11 +183,28 @@ void bridge::send(proxy& to, caf::mailbox_element& element) {
       send(to, *caf::make_mailbox_element(nullptr, element.mid, {}, problem));
     return;
   }
+  if (post_.survives() && element.mid.is_request() && element.sender &&
+      !note_request(element, sender, to.where().rank))
+    return refuse(element.sender, element.mid, death_of(to.where().rank));
   const auto size = static_cast<std::int64_t>(size_of(out.bytes().size(), out.attachments()));
   const std::int64_t cost = is_answer ? 0 : message_overhead + size;
   out.patch(head_offset, cost);
   if (!flow_.try_send(to.window(), out, cost))
     send_without_credit(to, out, cost, element);
+}
+
+/// Returns false if the request cannot be answered, because its receiver's rank is dead.
+bool bridge::note_request(const caf::mailbox_element& element, reference sender, int to) {
+  if (sender.rank == post_.rank())
+    return requests_.add({sender.id, request_number(element.mid)}, {element.sender, element.mid},
+                         to);
+  post_.post(sender.rank, frame_type::delegated, sender.id, request_number(element.mid), to);
+  return true;
+}
+
+void bridge::fail_requests(int dead) {
+  for (const auto& [actor, id] : requests_.take_lost(dead))
+    refuse(actor, id, death_of(dead));
 }
 
 void bridge::send_without_credit(proxy& to, frame& out, std::int64_t cost,
@@ -220,6 +260,11 @@ void bridge::receive(int from, wire::reader& in) {
       read_sender(head.sender), caf::message_id{head.id}, flow_.accounts(), account, head.cost}};
   while (element->stages.size() < head.stages)
     element->stages.push_back(wire::read_handle(in));
+
+  if (post_.survives() && element->mid.is_response())
+    requests_.remove({head.receiver, request_number(element->mid)});
+  else if (post_.survives() && element->mid.is_request() && head.sender.rank == post_.rank())
+    requests_.remove({head.sender.id, request_number(element->mid)});  // It has come home.
 
   if (std::exchange(recent_.to, head.receiver) != head.receiver || !recent_.receiver)
     recent_.receiver = exports_.read({head.receiver});

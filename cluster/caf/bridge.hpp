@@ -4,6 +4,7 @@
 
 #include "cluster/caf/exports.hpp"
 #include "cluster/caf/proxies.hpp"
+#include "cluster/protocol/request_table.hpp"
 
 namespace troupe::wire {
 
@@ -59,6 +60,9 @@ class bridge {
   /// For handles that are read once.
   wire::handle_table* handles() { return &handles_; }
 
+  /// For handles that may be read any number of times. Their actors live until the runtime ends.
+  wire::handle_table* lasting_handles() { return &lasting_handles_; }
+
   reference write_reference(caf::actor_control_block* actor, std::int64_t copies = 1);
   caf::strong_actor_ptr read_reference(reference arrived);
 
@@ -80,7 +84,12 @@ class bridge {
   /// For a rank that is leaving, whose actors will all be stopped anyway.
   void stop_sweeping() { sweeps_ = false; }
 
+  /// For a rank that has left.
+  void forget_requests() { requests_.clear(); }
+
  private:
+  using requester = std::pair<caf::strong_actor_ptr, caf::message_id>;
+
   /// The ends of the last message. Most messages have the same, and then need no table.
   struct recent_ends {
     reference from;
@@ -94,6 +103,8 @@ class bridge {
   void count_repeats();
   void send_without_credit(proxy& to, frame& out, std::int64_t cost,
                            const caf::mailbox_element& element);
+  bool note_request(const caf::mailbox_element& element, reference sender, int to);
+  void fail_requests(int dead);
   void receive(int from, wire::reader& in);
   void announce_exit(caf::actor_id local, caf::actor_id known_as, const std::vector<int>& watchers,
                      const caf::error& reason);
@@ -106,6 +117,8 @@ class bridge {
   flow_control& flow_;
   hooks hooks_;
   wire::handle_table handles_{*this};
+  wire::handle_table lasting_handles_{*this, std::int64_t{1} << 20};
+  request_table<requester> requests_;  // Only if ranks may die.
   export_table exports_;
   proxy_table proxies_;
   recent_ends recent_;

@@ -105,7 +105,7 @@ reference proxy_table::write(proxy& known, std::int64_t copies) {
 caf::strong_actor_ptr proxy_table::read(reference arrived, std::int64_t times) {
   const address where{arrived.id, arrived.rank};
   const std::lock_guard lock{lock_};
-  if (closed_)
+  if (closed_ || post_.is_lost(where.rank))
     return make_dead(where);
   caf::strong_actor_ptr& handle = proxies_[where];
   if (!handle)
@@ -133,7 +133,9 @@ caf::strong_actor_ptr proxy_table::make(address where) {
 
 caf::strong_actor_ptr proxy_table::make_dead(address where) {
   caf::strong_actor_ptr handle = make(where);
-  proxy::of(*handle).kill_proxy(nullptr, caf::exit_reason::unknown);
+  proxy::of(*handle).kill_proxy(nullptr, post_.is_lost(where.rank)
+                                             ? caf::exit_reason::remote_link_unreachable
+                                             : caf::exit_reason::unknown);
   return handle;
 }
 
@@ -167,6 +169,19 @@ bool proxy_table::sweep(const std::function<bool(caf::actor_id)>& is_retired) {
 std::size_t proxy_table::size() const {
   const std::lock_guard lock{lock_};
   return proxies_.size();
+}
+
+void proxy_table::lose(int rank) {
+  std::vector<caf::strong_actor_ptr> removed;
+  std::unique_lock lock{lock_};
+  std::erase_if(proxies_, [&](auto& entry) {
+    if (entry.first.rank == rank)
+      removed.push_back(std::move(entry.second));
+    return entry.first.rank == rank;
+  });
+  lock.unlock();
+  for (const caf::strong_actor_ptr& handle : removed)
+    proxy::of(*handle).kill_proxy(nullptr, caf::exit_reason::remote_link_unreachable);
 }
 
 void proxy_table::close() {

@@ -65,7 +65,7 @@ class proxy_table {
   /// Makes a proxy if there is none.
   caf::strong_actor_ptr read(reference arrived, std::int64_t times = 1);
 
-  /// Null if there is none. Only `sweep` and `close` remove proxies.
+  /// Null if there is none. Only `sweep`, `lose` and `close` remove proxies.
   proxy* find(address where);
 
   /// A handle to an actor that is gone. Requests to it fail.
@@ -76,6 +76,9 @@ class proxy_table {
   bool sweep(const std::function<bool(caf::actor_id)>& is_retired);
 
   [[nodiscard]] std::size_t size() const;
+
+  /// Makes the proxies of a dead rank exit. Call it inside `messenger::progress`.
+  void lose(int rank);
 
   /// Makes every proxy exit, also those that are asked for later.
   void close();

@@ -24,7 +24,7 @@ std::chrono::steady_clock::duration tick_interval(seconds timeout) {
 }  // namespace
 
 failure_detector::failure_detector(MPI_Comm ranks, int rank, const cluster_layout& layout)
-    : channel_{ranks},
+    : channel_{ranks, layout.survive > 0},
       rank_{rank},
       layout_{layout},
       size_{static_cast<int>(layout.node_of_rank.size())},
@@ -67,7 +67,25 @@ void failure_detector::poll() {
   }
 }
 
+void failure_detector::leave_out(lost_ranks dead) {
+  const std::lock_guard lock{mutex_};
+  dead_ = std::move(dead);
+}
+
+void failure_detector::mend_ring() {
+  const std::lock_guard lock{mutex_};
+  while (std::ranges::binary_search(dead_, next_))
+    next_ = (next_ + 1) % size_;
+  while (std::ranges::binary_search(dead_, previous_)) {
+    previous_ = (previous_ + size_ - 1) % size_;
+    last_heard_ = layout_.in_background[previous_] ? here : away;
+    silent_ticks_ = 0;
+    ticks_since_report_.reset();
+  }
+}
+
 void failure_detector::tick() {
+  mend_ring();
   if (promised_ && channel_.is_flushed())
     channel_.send(next_, here);
   ++silent_ticks_;
@@ -124,6 +142,9 @@ void failure_detector::end_job(int silent) {
 void failure_detector::close() {
   stop_thread();
   promised_ = false;
+  // The transport has then waited for all living ranks, and tells of no further deaths.
+  if (layout_.survive > 0)
+    return channel_.close();
   channel_.send(next_, closed);
   listen();
   // A rank that has reported a stall sees that through, since rank 0 may have ceased to listen.

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <mutex>
 #include <thread>
 
 #include "base/system/waiting.hpp"
@@ -37,6 +38,9 @@ class failure_detector {
   bool promise_to_poll(bool promised);
   void poll();
 
+  /// The ring closes around these ranks at the next tick. Any thread may call this.
+  void leave_out(lost_ranks dead);
+
   /// Collective. Waits until the previous rank has come this far too.
   void close();
 
@@ -47,6 +51,7 @@ class failure_detector {
   enum word : int { here = -1, away = -2, closed = -3, ending = -4 };
 
   void stop_thread();
+  void mend_ring();
   void tick();
   void listen();
   [[noreturn]] void end_job(int silent);
@@ -66,6 +71,9 @@ class failure_detector {
   clock::time_point next_tick_;
   std::int64_t silent_ticks_ = 0;
   std::optional<int> ticks_since_report_;
+
+  std::mutex mutex_;  // Guards the next.
+  lost_ranks dead_;
 
   std::atomic<bool> stopping_{false};
   base::wakeup wakeup_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <random>
 #include <ranges>
 
 #include <fmt/format.h>
@@ -9,6 +10,7 @@
 #include <link.h>
 
 #include "base/files/envelope.hpp"
+#include "base/system/visible_gpus.hpp"
 
 namespace troupe::cluster {
 
@@ -23,10 +25,12 @@ struct greeting {
   double stall_timeout = 0;
   bool in_background = false;
   base::core_claim cores;
+  unsigned survive = 0;
+  gpu_view gpus;
 
   void serialize(auto& archive) {
     archive(version, build, message_types, complaint, mailbox_limit, stall_timeout, in_background,
-            cores);
+            cores, survive, gpus);
   }
 };
 
@@ -91,6 +95,13 @@ std::uint64_t digest(const std::string& bytes) {
   return base::checksum(std::as_bytes(std::span{bytes}));
 }
 
+gpu_view own_gpus() {
+  gpu_view view;
+  for (const base::visible_gpu& each : base::visible_gpus())
+    view = {view.count + 1, view.digest + static_cast<std::uint32_t>(each.identity)};
+  return view;
+}
+
 std::string check_options(const runtime_options& options) {
   if (options.threads > 4096)
     return "threads must be at most 4096";
@@ -140,7 +151,10 @@ std::string find_odd_type(transport& network, int other, const std::vector<std::
 }
 
 cluster_layout lay_out(const std::vector<greeting>& all) {
-  cluster_layout layout{.mailbox_limit = all.front().mailbox_limit};
+  std::random_device entropy;
+  cluster_layout layout{.mailbox_limit = all.front().mailbox_limit,
+                        .survive = std::ranges::min(all, {}, &greeting::survive).survive,
+                        .identity = std::uniform_int_distribution<std::uint64_t>{}(entropy)};
   std::vector<base::core_claim> claims;
   std::map<std::string, int> first_on_host;
   for (const greeting& rank : all) {
@@ -153,7 +167,10 @@ cluster_layout lay_out(const std::vector<greeting>& all) {
         std::max(layout.stall_timeout, runtime_options::seconds{rank.stall_timeout});
     layout.mailbox_limit = std::min(layout.mailbox_limit, rank.mailbox_limit);
     claims.push_back(rank.cores);
+    layout.gpus.push_back(rank.gpus);
   }
+  if (std::ranges::none_of(layout.gpus, &gpu_view::count))
+    layout.gpus = {};
   layout.budgets = base::share_cores(claims);
   layout.binding_warning = base::unused_cores_warning(claims);
   return layout;
@@ -169,7 +186,9 @@ cluster_layout perform_handshake(transport& network, const runtime_options& opti
                       .mailbox_limit = options.mailbox_limit,
                       .stall_timeout = options.stall_timeout.count(),
                       .in_background = options.progress == progress_mode::background,
-                      .cores = base::core_claim::of_this_process()};
+                      .cores = base::core_claim::of_this_process(),
+                      .survive = options.survive,
+                      .gpus = own_gpus()};
   auto [problem, layout] = decide_on_all(network, mine, [](const std::vector<greeting>& all) {
     return std::pair{find_mismatch(all), lay_out(all)};
   });

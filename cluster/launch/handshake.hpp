@@ -12,6 +12,16 @@
 
 namespace troupe::cluster {
 
+/// The GPUs that a rank sees.
+struct gpu_view {
+  std::uint32_t count = 0;
+  std::uint32_t digest = 0;  ///< Equal for the ranks of a host that see the same ones.
+
+  bool operator==(const gpu_view&) const = default;
+
+  void serialize(auto& archive) { archive(count, digest); }
+};
+
 /// What the ranks learn about each other before any actor exists.
 struct cluster_layout {
   std::vector<int> node_of_rank;
@@ -21,10 +31,13 @@ struct cluster_layout {
   runtime_options::seconds stall_timeout{};  ///< The longest that any rank asks for.
   std::size_t mailbox_limit = 0;             ///< The lowest.
   std::optional<std::string> binding_warning;
+  unsigned survive = 0;        ///< The lowest.
+  std::vector<gpu_view> gpus;  ///< Of each rank, or empty if none has any.
+  std::uint64_t identity = 0;  ///< Tells this runtime from others on the same hosts.
 
   void serialize(auto& archive) {
     archive(node_of_rank, host_of_node, in_background, budgets, stall_timeout, mailbox_limit,
-            binding_warning);
+            binding_warning, survive, gpus, identity);
   }
 };
 

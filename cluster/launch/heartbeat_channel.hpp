@@ -9,6 +9,8 @@
 
 #include <troupe/error.hpp>
 
+#include "cluster/transport/ulfm.hpp"
+
 namespace troupe::cluster {
 
 /// Carries single numbers between ranks on a communicator of its own, so that they pass while the
@@ -16,9 +18,9 @@ namespace troupe::cluster {
 class heartbeat_channel {
  public:
   /// Collective.
-  explicit heartbeat_channel(MPI_Comm ranks) {
+  heartbeat_channel(MPI_Comm ranks, bool survives) : survives_{survives} {
     MPI_Comm_dup(ranks, &ranks_);
-    MPI_Comm_set_errhandler(ranks_, MPI_ERRORS_ARE_FATAL);
+    MPI_Comm_set_errhandler(ranks_, survives ? MPI_ERRORS_RETURN : MPI_ERRORS_ARE_FATAL);
     MPI_Recv_init(&incoming_.value, 1, MPI_INT, MPI_ANY_SOURCE, 0, ranks_, &incoming_.request);
     MPI_Start(&incoming_.request);
   }
@@ -36,7 +38,8 @@ class heartbeat_channel {
 
   std::optional<int> receive() {
     int complete = 0;
-    MPI_Test(&incoming_.request, &complete, MPI_STATUS_IGNORE);
+    if (MPI_Test(&incoming_.request, &complete, MPI_STATUS_IGNORE) != MPI_SUCCESS)
+      ulfm::acknowledge_deaths(ranks_);
     if (complete == 0)
       return std::nullopt;
     const int arrived = incoming_.value;
@@ -48,18 +51,19 @@ class heartbeat_channel {
   bool is_flushed() {
     outgoing_.remove_if([](transfer& each) {
       int complete = 0;
-      MPI_Test(&each.request, &complete, MPI_STATUS_IGNORE);
-      return complete != 0;
+      return MPI_Test(&each.request, &complete, MPI_STATUS_IGNORE) != MPI_SUCCESS || complete != 0;
     });
     return outgoing_.empty();
   }
 
-  /// Collective. Call it when all is flushed and nothing more will arrive.
+  /// Collective. Call it when all is flushed and nothing more will arrive. Where ranks may die,
+  /// that cannot be known, so the communicator stays.
   void close() {
     MPI_Cancel(&incoming_.request);
     MPI_Wait(&incoming_.request, MPI_STATUS_IGNORE);
     MPI_Request_free(&incoming_.request);
-    MPI_Comm_free(&ranks_);
+    if (!survives_)
+      MPI_Comm_free(&ranks_);
   }
 
   /// Asks the launcher to end all ranks, with the status of a failed job.
@@ -80,6 +84,7 @@ class heartbeat_channel {
     MPI_Request request = MPI_REQUEST_NULL;
   };
 
+  bool survives_;
   MPI_Comm ranks_ = MPI_COMM_NULL;
   transfer incoming_;
   std::list<transfer> outgoing_;  // MPI holds the addresses of its elements.

@@ -11,6 +11,7 @@
 
 #include "base/core/messages.hpp"
 #include "cluster/launch/launch_variables.hpp"
+#include "cluster/transport/ulfm.hpp"
 
 namespace troupe::cluster {
 
@@ -76,13 +77,31 @@ std::string_view mpi_thread_level() {
                                           : "single";
 }
 
-progress_mode prepare_mpi(progress_mode wanted) {
+void require_ulfm() {
+  if (!ulfm::is_built_in()) {
+    base::refuse({},
+                 "'survive' needs an MPI with ULFM, and Troupe was built for {}. Build it for Open "
+                 "MPI 5, as scripts/build --conda openmpi does",
+                 mpi_name());
+  }
+  if (holds(MPI_Initialized) && !ulfm::is_enabled())
+    throw input_error{"'survive' needs ULFM switched on: launch with mpirun --with-ft ulfm"};
+}
+
+progress_mode prepare_mpi(progress_mode wanted, bool survives) {
   if (holds(MPI_Finalized))
     throw error{"a runtime cannot start after MPI_Finalize"};
   static bool started_here = false;
   int level = MPI_THREAD_SINGLE;
   if (!holds(MPI_Initialized)) {
+    // Otherwise MPI_Finalize may wait for a rank that has died.
+    const char* const no_last_barrier = "OMPI_MCA_async_mpi_finalize";
+    const bool sets_it = survives && std::getenv(no_last_barrier) == nullptr;
+    if (sets_it)
+      setenv(no_last_barrier, "1", 0);
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &level);
+    if (sets_it)
+      unsetenv(no_last_barrier);
     std::atexit([] {
       if (!holds(MPI_Finalized))
         MPI_Finalize();

@@ -20,7 +20,10 @@ std::string_view mpi_thread_level();
 /// Starts MPI unless the host has, and then finalizes it at exit, since MPI cannot start twice.
 /// Returns the mode that MPI's thread level allows; throws `error` if it is not the one wanted, and
 /// `input_error` if the launcher belongs to another MPI.
-progress_mode prepare_mpi(progress_mode wanted);
+progress_mode prepare_mpi(progress_mode wanted, bool survives = false);
+
+/// Throws `input_error` unless this MPI can go on after the death of a rank.
+void require_ulfm();
 
 /// Calls a function if `MPI_Finalize` begins during this object's life, while MPI still works.
 class finalize_hook {

@@ -42,6 +42,16 @@ flow_control::flow_control(messenger& post, std::size_t mailbox_limit,
       changed.settling_ = false;
     });
   });
+  post_.on_loss([this](int rank) {
+    std::vector<backlog> dropped;  // Outlives the lock.
+    const std::lock_guard lock{mutex_};
+    std::erase_if(backlogs_, [&](auto& entry) {
+      if (entry.first.rank == rank)
+        dropped.push_back(std::move(entry.second));
+      return entry.first.rank == rank;
+    });
+    congested_ = !backlogs_.empty();
+  });
   post_.on(frame_type::probe, [this](int, wire::reader& in) {
     probe found;
     wire::read(in, found);
@@ -90,7 +100,7 @@ void flow_control::change_credit(address target, const std::function<void(window
 
 void flow_control::send(window& to, frame& message, std::int64_t cost, const policy& otherwise) {
   const std::lock_guard lock{mutex_};
-  if (closed_ || try_send(to, message, cost))
+  if (closed_ || post_.is_lost(to.target_.rank) || try_send(to, message, cost))
     return;
   if (otherwise.is_exempt &&
       !(to.congested_ && backlogs_[to.target_].by_sender.contains(otherwise.sender))) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "cluster/protocol/messenger.hpp"
 
@@ -11,7 +12,10 @@ namespace troupe::cluster {
 enum class collective : std::uint8_t { gather, reduce, quiesce, end_run, leave };
 
 /// A nonblocking all-gather or all-reduce, up and down the tree of the ranks. The n-th call on each
-/// rank forms one round.
+/// rank forms one round, and a rank is in one round at a time.
+///
+/// When a rank dies, the others start their round again in the mended tree, and shares count only
+/// among ranks that know of the same deaths. They also pass on the last result again.
 class gatherer {
  public:
   struct share {
@@ -29,87 +33,48 @@ class gatherer {
   /// one, under the lowest of their ranks.
   using callback = std::function<void(std::vector<share>)>;
 
-  explicit gatherer(messenger& post) : post_{post}, tree_{post.rank(), post.size()} {
-    const auto route = [this](frame_type type, auto step) {
-      post_.on(type, [this, step](int, wire::reader& in) {
-        std::uint64_t number = 0;
-        std::vector<share> shares;
-        wire::read(in, number, shares);
-        (this->*step)(number, std::move(shares));
-      });
-    };
-    route(frame_type::gather_up, &gatherer::collect);
-    route(frame_type::gather_down, &gatherer::finish);
-  }
+  explicit gatherer(messenger& post);
 
-  void start(collective call, wire::packet mine, combiner combine, callback done) {
-    std::unique_lock lock{mutex_};
-    const std::uint64_t number = started_++;
-    rounds_[number].combine = std::move(combine);
-    rounds_[number].done = std::move(done);
-    lock.unlock();
-    collect(number, {{post_.rank(), call, std::move(mine)}});
-  }
+  void start(collective call, wire::packet mine, combiner combine, callback done);
 
   /// The number of the next round.
   [[nodiscard]] std::uint64_t rounds_started() const { return started_; }
 
+  /// For the root after its last round, since it will not be there to mend the tree.
+  void send_result_to_all();
+
  private:
-  struct round {
+  /// A round's number, and the deaths that its shares know of.
+  using attempt = std::pair<std::uint64_t, lost_ranks>;
+
+  struct collection {
     std::vector<share> shares;
-    std::size_t contributors = 0;
-    combiner combine;
-    callback done;
+    std::size_t children = 0;
   };
 
-  /// Folds into the first share, which is this rank's, those from the same call. One that cannot be
-  /// read stays apart, so that the callers get to see it.
-  static void combine_shares(std::vector<share>& shares, const combiner& combine) {
-    share& own = shares.front();
-    const auto is_taken_in = [&](const share& other) {
-      try {
-        if (other.call == own.call)
-          own.data = combine(own.data, other.data);
-        return other.call == own.call;
-      } catch (const std::exception&) {
-        return false;
-      }
-    };
-    shares.erase(std::remove_if(shares.begin() + 1, shares.end(), is_taken_in), shares.end());
-  }
+  struct own_part {
+    share mine;
+    combiner combine;
+    callback done;
+    bool is_sent = false;
+  };
 
-  void collect(std::uint64_t number, std::vector<share> shares) {
-    std::unique_lock lock{mutex_};
-    round& current = rounds_[number];
-    std::ranges::move(shares, std::back_inserter(current.shares));
-    if (++current.contributors <= tree_.children.size())
-      return;
-    shares = std::move(current.shares);
-    const combiner combine = std::move(current.combine);
-    lock.unlock();
-    std::ranges::sort(shares, {}, &share::rank);
-    if (combine)
-      combine_shares(shares, combine);
-    if (tree_.is_root)
-      post_.post(0, frame_type::gather_down, number, shares);
-    else
-      post_.post(tree_.parent, frame_type::gather_up, number, shares);
-  }
+  // These need the mutex.
+  void send_if_complete();
+  void send_result(const std::vector<int>& ranks);
 
-  void finish(std::uint64_t number, std::vector<share> shares) {
-    for (const int child : tree_.children)
-      post_.post(child, frame_type::gather_down, number, shares);
-    std::unique_lock lock{mutex_};
-    const auto finished = rounds_.extract(number);
-    lock.unlock();
-    finished.mapped().done(std::move(shares));
-  }
+  void finish(std::uint64_t number, std::vector<share> shares);
 
   messenger& post_;
-  rank_tree tree_;
-  std::mutex mutex_;
   std::atomic<std::uint64_t> started_{0};
-  std::map<std::uint64_t, round> rounds_;
+
+  std::mutex mutex_;  // Guards the rest.
+  lost_ranks lost_;
+  rank_tree tree_;
+  std::optional<own_part> current_;
+  std::map<attempt, collection> collected_;
+  std::uint64_t finished_ = 0;
+  std::vector<share> result_;  // Of the last round, if ranks may die.
 };
 
 }  // namespace troupe::cluster

@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include <troupe/wire.hpp>
 
@@ -16,6 +17,7 @@ class runtime;
 
 namespace troupe::cluster {
 
+struct cluster_layout;
 class group_roster;
 class quiescence;
 
@@ -105,6 +107,20 @@ class local_rank {
   /// A number for the call of `run` that is under way, the same on all ranks, or 0 outside one.
   [[nodiscard]] virtual std::uint64_t current_run() const = 0;
 
+  /// Whether the runtime goes on after the death of a rank.
+  [[nodiscard]] virtual bool survives() const = 0;
+
+  /// Calls `listen` for each rank that has died or dies, until the result is destroyed. It must not
+  /// block. It runs before any actor of this rank can see a consequence.
+  [[nodiscard]] virtual std::shared_ptr<void> on_loss(std::function<void(int rank)> listen) = 0;
+
+  /// Until the result is destroyed, any further death fails the run, because of `holder`.
+  [[nodiscard]] virtual std::shared_ptr<void> need_all_ranks(std::string holder) = 0;
+
+  /// Such as "rank 3 on node7 has died".
+  [[nodiscard]] virtual std::string describe_loss(int rank) const = 0;
+
+  [[nodiscard]] virtual const cluster_layout& layout() const = 0;
   [[nodiscard]] virtual bool is_idle() const = 0;
   [[nodiscard]] virtual activity activity_so_far() const = 0;
   [[nodiscard]] virtual seconds stall_timeout() const = 0;

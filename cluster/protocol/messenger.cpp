@@ -28,7 +28,43 @@ messenger::messenger(std::unique_ptr<transport> network, hooks callbacks)
     : network_{std::move(network)},
       hooks_{std::move(callbacks)},
       deliver_{std::bind_front(&messenger::dispatch, this)},
-      outbox_of_rank_(network_->size()) {}
+      outbox_of_rank_(network_->size()),
+      exchanged_(hooks_.lose ? network_->size() : 0) {
+  if (survives())
+    network_->survive(std::bind_front(&messenger::lose, this));
+}
+
+void messenger::lose(int rank) {
+  {
+    const std::lock_guard lock{lost_lock_};
+    if (exchanged_[rank].is_lost.exchange(true))
+      return;
+    lost_.insert(std::ranges::upper_bound(lost_, rank), rank);
+  }
+  received_ -= exchanged_[rank].received;
+  hooks_.lose(rank);
+  for (const auto& handle : loss_handlers_)
+    handle(rank);
+}
+
+lost_ranks messenger::lost() const {
+  const std::lock_guard lock{lost_lock_};
+  return lost_;
+}
+
+std::uint64_t messenger::sent() const {
+  const std::lock_guard lock{lost_lock_};
+  std::uint64_t count = sent_;
+  for (const int rank : lost_)
+    count -= exchanged_[rank].sent;
+  return count;
+}
+
+void messenger::count_sent(int to) {
+  ++sent_;
+  if (survives())
+    ++exchanged_[to].sent;
+}
 
 void messenger::on(frame_type type, handler handle, wire::handle_table* handles) {
   routes_[static_cast<std::size_t>(type)] = {std::move(handle), handles};
@@ -75,7 +111,7 @@ void messenger::append(int to, frame_type type, std::span<const std::byte> bytes
   if (closed_.load(std::memory_order_relaxed))
     return;
   if (is_counted(type))
-    ++sent_;
+    count_sent(to);
   outbox& box = outbox_of(to);
   if (alone == nullptr && try_send_at_once(to, box, bytes))
     return;
@@ -83,7 +119,7 @@ void messenger::append(int to, frame_type type, std::span<const std::byte> bytes
   if (box.interrupt != interrupt_ && is_counted(type)) {
     const std::uint64_t number = box.interrupt = interrupt_.load();
     wire::write(box.open, frame::header_of(frame_type::interrupt, sizeof number), number);
-    ++sent_;
+    count_sent(to);
   }
   if (alone == nullptr)
     box.open.write(bytes.data(), bytes.size());
@@ -165,6 +201,8 @@ bool messenger::is_progressing() {
 
 void messenger::dispatch(int from, std::span<const std::byte> body,
                          std::span<const buffer> attachments) {
+  if (is_lost(from))
+    return;
   for (wire::reader frames{body}; frames.remaining() > 0;) {
     bool counted = false;
     try {
@@ -184,6 +222,8 @@ void messenger::dispatch(int from, std::span<const std::byte> body,
     }
     if (counted)
       base::count_up(received_);
+    if (counted && survives())
+      ++exchanged_[from].received;
   }
 }
 

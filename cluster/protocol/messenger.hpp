@@ -20,6 +20,7 @@ enum class frame_type : std::uint8_t {
   down,
   link,
   unlink,
+  delegated,
   release,
   credit,
   settle,
@@ -72,6 +73,8 @@ class messenger {
     std::function<void(const failure&)> fail;
     /// Whether a sender may pass a full packet to the transport itself.
     bool any_thread_sends = true;
+    /// If set, ranks may die. It is called for each, before the handlers given to `on_loss`.
+    std::function<void(int rank)> lose{};
   };
 
   messenger(std::unique_ptr<transport> network, hooks callbacks);
@@ -84,6 +87,20 @@ class messenger {
 
   /// Adds a step to the end of `progress`. It returns whether it needs more calls soon.
   void on_progress(std::function<bool()> step) { steps_.push_back(std::move(step)); }
+
+  /// Calls `handle` inside `progress` when a rank has died. `lost` has it by then.
+  void on_loss(std::function<void(int rank)> handle) {
+    loss_handlers_.push_back(std::move(handle));
+  }
+
+  /// Counts a rank as dead, unless it already does. Call it inside `progress`.
+  void lose(int rank);
+
+  [[nodiscard]] bool survives() const { return !exchanged_.empty(); }
+
+  /// Any thread may ask. Until all have heard of a death, the ranks' answers differ.
+  [[nodiscard]] lost_ranks lost() const;
+  [[nodiscard]] bool is_lost(int rank) const { return survives() && exchanged_[rank].is_lost; }
 
   /// From now on, a transport that can tell when a packet arrives calls `wake`, on any thread.
   void wake_on_arrival() { network_->on_arrival(hooks_.wake); }
@@ -111,8 +128,9 @@ class messenger {
   /// Whether this thread is inside `progress`, where it must not wait for the network.
   static bool is_progressing();
 
-  /// Counted frames so far. A frame is received once its handler has returned.
-  [[nodiscard]] std::uint64_t sent() const { return sent_; }
+  /// Counted frames so far. A frame is received once its handler has returned. Those to and from
+  /// lost ranks are left out.
+  [[nodiscard]] std::uint64_t sent() const;
   [[nodiscard]] std::uint64_t received() const { return received_; }
 
   /// Collective. Sends what waits, and closes the transport, which calls `meanwhile` as it waits.
@@ -132,6 +150,14 @@ class messenger {
     wire::handle_table* handles = nullptr;
   };
 
+  /// The counted frames between this rank and another.
+  struct exchange {
+    std::atomic<std::uint64_t> sent{0};
+    std::uint64_t received = 0;
+    std::atomic<bool> is_lost{false};
+  };
+
+  void count_sent(int to);
   outbox& outbox_of(int rank);
   void append(int to, frame_type type, std::span<const std::byte> bytes, wire::packet* alone);
   bool try_send_at_once(int to, const outbox& box, std::span<const std::byte> bytes);
@@ -144,6 +170,11 @@ class messenger {
   std::array<route, static_cast<std::size_t>(frame_type::count)> routes_;
   std::vector<std::function<bool()>> steps_;
   std::vector<std::atomic<outbox*>> outbox_of_rank_;  // Null until it is needed.
+
+  std::vector<std::function<void(int)>> loss_handlers_;
+  std::vector<exchange> exchanged_;  // Empty unless ranks may die.
+  mutable base::spin_lock lost_lock_;
+  lost_ranks lost_;
 
   base::spin_lock waiting_lock_;  // Guards these two.
   std::deque<outbox> outboxes_;

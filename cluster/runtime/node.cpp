@@ -38,13 +38,17 @@ local_rank& local_rank::of(const runtime& host) {
 
 std::unique_ptr<node> node::create(runtime& owner, std::optional<MPI_Comm> ranks,
                                    const runtime_options& options) {
+  if (!ranks && options.survive > 0)
+    require_ulfm();
   if (!ranks)
     return create(owner, std::move(make_in_process_transports({}).front()), options);
   add_builtin_codecs();
   runtime_options chosen = options;
   if (*ranks == MPI_COMM_NULL)
     throw error{"a runtime cannot run on MPI_COMM_NULL"};
-  chosen.progress = prepare_mpi(options.progress);
+  chosen.progress = prepare_mpi(options.progress, options.survive > 0);
+  if (options.survive > 0)
+    require_ulfm();
   std::unique_ptr<node> started{new node{owner, make_mpi_transport(*ranks), chosen}};
   try {
     if (started->size() > 1)
@@ -86,7 +90,9 @@ node::node(runtime& owner, std::unique_ptr<transport> network, const runtime_opt
                      actors_->threads().request_poll();
                  },
              .fail = std::bind_front(&node::fail, this),
-             .any_thread_sends = options.progress == progress_mode::background}},
+             .any_thread_sends = options.progress == progress_mode::background,
+             .lose = layout_.survive > 0 ? std::bind_front(&node::lose, this)
+                                         : std::function<void(int)>{}}},
       output_{post_,
               {std::bind_front(&node::fail, this),
                std::bind_front(&node::promise_to_poll, this, false)}},
@@ -180,6 +186,8 @@ void node::leave() {
   actors_->remote().stop_sweeping();
   meet(collective::leave);
   drain(true);
+  if (rank() == 0)
+    gatherer_.send_result_to_all();
   left_ = true;
   output_.close();
   post_.close([this] { poll_detector(); });
@@ -307,9 +315,13 @@ void node::interrupt(std::uint64_t phase) {
     post_.pass_on_interrupt(phase);
     interrupted_ = phase >= phase_;
   }
-  for (const int neighbour : rank_tree{rank(), size()}.neighbours())
-    post_.post(neighbour, frame_type::interrupt, phase);
+  spread_interrupt(phase);
   notify();
+}
+
+void node::spread_interrupt(std::uint64_t phase) {
+  for (const int neighbour : rank_tree{rank(), size(), post_.lost()}.neighbours())
+    post_.post(neighbour, frame_type::interrupt, phase);
 }
 
 void node::fail(const failure& cause) {
@@ -355,7 +367,7 @@ void node::meet(collective call) {
 }
 
 void node::drain(bool leaving) {
-  if (rank() == 0) {
+  if (is_root()) {
     const completion quiet{*this};
     quiet_.await(quiescence::purpose::end, quiet);
     if (!leaving)
@@ -378,6 +390,8 @@ void node::settle(collective call, const std::function<void()>& work) {
   const std::uint64_t phase = phase_;  // Only this thread changes it.
   if (call == collective::end_run)
     current_run_ = phase;
+  if (post_.is_lost(0))
+    fail({exit_status::failed, describe_loss(0)});
   try {
     work();
   } catch (...) {
@@ -411,7 +425,7 @@ void node::wait_until_quiet() {
   if (current_run_ == 0)
     return quiesce_after([] {});
   meet(collective::reduce);
-  if (rank() == 0) {
+  if (is_root()) {
     const completion quiet{*this};
     quiet_.await(quiescence::purpose::barrier, quiet);
     wait([&] { return quiet.ready() || interrupted_; });

@@ -11,6 +11,7 @@
 #include "cluster/protocol/gatherer.hpp"
 #include "cluster/protocol/group_roster.hpp"
 #include "cluster/protocol/local_rank.hpp"
+#include "cluster/protocol/losses.hpp"
 #include "cluster/protocol/output_relay.hpp"
 #include "cluster/protocol/pacing.hpp"
 #include "cluster/protocol/quiescence.hpp"
@@ -48,7 +49,8 @@ class node final : public local_rank {
 
   [[nodiscard]] int rank() const { return post_.rank(); }
   [[nodiscard]] int size() const { return post_.size(); }
-  [[nodiscard]] const cluster_layout& layout() const { return layout_; }
+  [[nodiscard]] const cluster_layout& layout() const override { return layout_; }
+  [[nodiscard]] lost_ranks lost() const { return post_.lost(); }
   actor_host& actors() { return *actors_; }
   pool& workers() { return *workers_; }
   void write(int stream, std::string_view text);
@@ -73,6 +75,12 @@ class node final : public local_rank {
   [[nodiscard]] seconds stall_timeout() const override { return layout_.stall_timeout; }
   quiescence& quiet() override { return quiet_; }
   group_roster& groups() override { return groups_; }
+
+  /// These and `lose` are in losses.cpp.
+  [[nodiscard]] bool survives() const override { return post_.survives(); }
+  [[nodiscard]] std::shared_ptr<void> on_loss(std::function<void(int)> listen) override;
+  [[nodiscard]] std::shared_ptr<void> need_all_ranks(std::string holder) override;
+  [[nodiscard]] std::string describe_loss(int rank) const override;
 
   /// Collective. See `runtime::run`.
   void run(const std::function<void(caf::blocking_actor*)>& body);
@@ -101,6 +109,13 @@ class node final : public local_rank {
   [[nodiscard]] std::shared_ptr<void> promise_to_poll(bool promised);
   void poll_detector();
   void interrupt(std::uint64_t phase);
+  void spread_interrupt(std::uint64_t phase);
+  void lose(int dead);
+  void lose_rank_0();
+
+  /// Rank 0, or one that has lost it and so is on its own.
+  [[nodiscard]] bool is_root() const { return rank() == 0 || post_.is_lost(0); }
+
   void settle(collective call, const std::function<void()>& work);
   void drain(bool leaving);
   void leave();
@@ -137,6 +152,7 @@ class node final : public local_rank {
   std::atomic<std::uint64_t> current_run_{0};
   std::set<std::string> unhandled_seen_;
   group_roster groups_;
+  loss_listeners losses_;
 
   std::unique_ptr<actor_host> actors_;
   std::optional<pool> workers_;

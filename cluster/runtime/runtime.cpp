@@ -48,6 +48,10 @@ const std::vector<int>& runtime::node_of_rank() const {
   return node_->layout().node_of_rank;
 }
 
+std::vector<int> runtime::lost_ranks() const {
+  return node_->lost();
+}
+
 caf::actor_system& runtime::system() const {
   return node_->actors().system();
 }
@@ -65,13 +69,20 @@ void runtime::quiesce() {
 }
 
 void runtime::gather(const std::function<void(wire::writer&)>& write,
-                     const std::function<void(wire::reader&)>& read) {
+                     const std::function<void(wire::reader*)>& read) {
   wire::handle_table handles{node_->actors().remote(), size()};
   wire::writer out{&handles};
   write(out);
-  for (const auto& share : node_->gather(collective::gather, out.take())) {
-    wire::reader in{share.data.body, share.data.attachments, out.handles()};
-    read(in);
+  const auto shares = node_->gather(collective::gather, out.take());
+  auto next = shares.begin();
+  for (int rank = 0; rank < size(); ++rank) {
+    if (next == shares.end() || next->rank != rank) {
+      read(nullptr);
+      continue;
+    }
+    wire::reader in{next->data.body, next->data.attachments, out.handles()};
+    read(&in);
+    ++next;
   }
 }
 

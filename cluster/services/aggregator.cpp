@@ -69,6 +69,7 @@ class receiver {
   const cluster::well_known_actors actors;
   const std::size_t update_size;
   const int group_size;
+  std::shared_ptr<void> all_ranks = cluster::local_rank::of(host).need_all_ranks("an aggregator");
 
   std::mutex mutex;                  // Guards the handler and this.
   std::shared_ptr<batcher> further;  // For the handler's own updates. Null once it is closed.
@@ -226,6 +227,8 @@ std::shared_ptr<receiver> open(runtime& host, std::size_t update_size, batch_han
   auto own = std::make_shared<receiver>(host, update_size, std::move(handler));
   own->further = std::make_shared<batcher>(own, batcher::role::handler);
   host.agree([&] {
+    if (!host.lost_ranks().empty())
+      throw error{"an aggregator needs all ranks, and one has died"};
     own->actors.add(handler_actor, host.system().spawn(handle_batches, own));
     own->actors.add(relay_actor, host.system().spawn(relay_batches, own));
   });
@@ -241,6 +244,7 @@ void close(receiver& own, bool is_unwinding) noexcept {
     if (own.host.rank() == 0)
       own.host.fail(failure::current());
   }
+  own.all_ranks.reset();
   for (const std::size_t number : {handler_actor, relay_actor})
     caf::anon_send_exit(own.actors.find(number, own.host.rank()), caf::exit_reason::kill);
   const std::lock_guard lock{own.mutex};

@@ -32,6 +32,8 @@ class group_member::state : public std::enable_shared_from_this<state> {
         group_{{std::move(group), count}},
         token_{new_token(host_)} {
     check(index);
+    if (size > 1)
+      all_ranks_ = cluster::local_rank::of(host_).need_all_ranks(fmt::format("group '{}'", name()));
   }
 
   void enlist() {
@@ -175,6 +177,7 @@ class group_member::state : public std::enable_shared_from_this<state> {
   cluster::group_id group_;
   cluster::member_token token_;
   std::uint64_t phases_ = 0;
+  std::shared_ptr<void> all_ranks_;
 };
 
 group_member::group_member(caf::scheduled_actor* self, std::string group, std::size_t index,

@@ -13,6 +13,7 @@
 #include "cluster/caf/supervisor.hpp"
 #include "cluster/protocol/local_rank.hpp"
 #include "cluster/protocol/quiescence.hpp"
+#include "cluster/services/respawner.hpp"
 
 namespace troupe {
 
@@ -69,6 +70,12 @@ class service final : public caf::event_based_actor {
         [this](cluster::spawn_atom, const std::string& kind, const caf::message& arguments,
                const std::optional<restart_limit>& limit,
                const std::string& interface) { return create(kind, arguments, limit, interface); },
+        [this](cluster::respawn_atom, int rank, caf::message& order) {
+          std::string kind = order.get_as<std::string>(1);
+          cluster::spawn_surviving(system(), rank, std::move(order), std::move(kind),
+                                   make_response_promise());
+          return caf::delegated<caf::strong_actor_ptr>{};
+        },
         [this](cluster::join_atom, member_token member, const value_slot& own) {
           std::vector<member_token>& holders = holders_[{own.group, own.from}];
           holders.push_back(member);
@@ -222,9 +229,21 @@ class service final : public caf::event_based_actor {
   std::deque<caf::response_promise> awaiting_quiet_;
 };
 
-/// Names are spread over the ranks, so that no rank answers every lookup.
+/// Names are spread over the ranks, so that no rank answers every lookup, unless ranks may die.
 int home_of(const runtime& host, const std::string& name) {
-  return static_cast<int>(base::checksum(name) % host.size());
+  return cluster::local_rank::of(host).survives()
+             ? 0
+             : static_cast<int>(base::checksum(name) % host.size());
+}
+
+/// Where ranks may die, rank 0 looks after the supervised actors of all.
+std::optional<detail::service_call> through_rank_0(const runtime& host,
+                                                   const detail::service_call& call) {
+  if (!call.is_supervised || !cluster::local_rank::of(host).survives() || call.rank < 0 ||
+      call.rank >= host.size())
+    return std::nullopt;
+  return {{0, caf::make_message(cluster::respawn_atom::value, call.rank, call.request),
+           std::chrono::duration<double>::max(), call.purpose}};
 }
 
 std::string explain(const detail::service_call& call, const caf::error& problem) {
@@ -276,17 +295,20 @@ detail::service_call detail::spawning(const spawn_order& order, std::string inte
   return {order.rank,
           caf::make_message(cluster::spawn_atom::value, order.kind, order.arguments,
                             order.supervise, std::move(interface)),
-          std::nullopt, fmt::format("spawn '{}' on rank {}", order.kind, order.rank)};
+          std::nullopt, fmt::format("spawn '{}' on rank {}", order.kind, order.rank),
+          order.supervise.has_value()};
 }
 
 void detail::await(caf::scheduled_actor* self, const service_call& call,
                    std::function<void(caf::strong_actor_ptr)> then) {
+  if (const auto routed = through_rank_0(runtime::of(self->system()), call))
+    return await(self, *routed, std::move(then));
   const caf::strong_actor_ptr home = cluster::service_of(runtime::of(self->system()), call.rank);
   caf::behavior on_answer{
       [then = std::move(then)](caf::strong_actor_ptr& found) { then(std::move(found)); },
       [](cluster::cancelled_atom) {},
       [call](const caf::error& problem) { throw error{explain(call, problem)}; }};
-  // Only a lookup has a timeout, and only a lookup is not answered at once.
+  // A call without a timeout is answered at once.
   if (call.timeout)
     cluster::ask(self, home, call.request, std::move(on_answer), call.timeout);
   else
@@ -294,6 +316,8 @@ void detail::await(caf::scheduled_actor* self, const service_call& call,
 }
 
 caf::strong_actor_ptr detail::await(runtime& host, const service_call& call) {
+  if (const auto routed = through_rank_0(host, call))
+    return await(host, *routed);
   cluster::local_rank& here = cluster::local_rank::of(host);
   const cluster::completion<std::pair<caf::strong_actor_ptr, caf::error>> finish{here};
   host.system().spawn([finish, call,

@@ -45,6 +45,7 @@ struct leftovers {
 using publish_atom = caf::atom_constant<caf::atom("t_publish")>;
 using lookup_atom = caf::atom_constant<caf::atom("t_lookup")>;
 using spawn_atom = caf::atom_constant<caf::atom("t_spawn")>;
+using respawn_atom = caf::atom_constant<caf::atom("t_respawn")>;
 using join_atom = caf::atom_constant<caf::atom("t_join")>;
 using deposit_atom = caf::atom_constant<caf::atom("t_deposit")>;
 using collect_atom = caf::atom_constant<caf::atom("t_collect")>;

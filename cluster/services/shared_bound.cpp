@@ -1,3 +1,5 @@
+#include <limits>
+
 #include <caf/event_based_actor.hpp>
 #include <caf/send.hpp>
 
@@ -33,20 +35,31 @@ class key_spreader final : public caf::event_based_actor {
   [[nodiscard]] const char* name() const override { return name_.c_str(); }
 
   caf::behavior make_behavior() override {
+    losses_ = cluster::local_rank::of(runtime::of(system())).on_loss([self = address()](int) {
+      caf::anon_send(caf::actor_cast<caf::actor>(self), std::numeric_limits<std::uint64_t>::max(),
+                     after_loss);
+    });
     return {[this](std::uint64_t key, int from) {
       const runtime& host = runtime::of(system());
       lower(*least_, key);
       const std::uint64_t least = *least_;
-      if (std::exchange(told_, least) == least)
+      if (std::exchange(told_, least) == least && from != after_loss)
         return;
-      for (const int neighbour : cluster::rank_tree{host.rank(), host.size()}.neighbours()) {
+      for (const int neighbour :
+           cluster::rank_tree{host.rank(), host.size(), host.lost_ranks()}.neighbours()) {
         if (neighbour != from || key != least)
           send(everyone_.find(0, neighbour), least, host.rank());
       }
     }};
   }
 
+  void on_exit() override { losses_.reset(); }
+
  private:
+  /// Stands for a sender. The tree has changed, so new neighbours may not know the key.
+  static constexpr int after_loss = -2;
+
+  std::shared_ptr<void> losses_;
   std::string name_;
   cluster::well_known_actors everyone_;
   std::shared_ptr<std::atomic<std::uint64_t>> least_;

@@ -13,6 +13,10 @@ struct in_process_network {
   /// Each ordered pair of ranks has a delay of its own, up to this, which the seed decides.
   std::chrono::microseconds longest_delay{};
   std::uint64_t seed = 0;
+
+  /// If set, it gets a function with which any thread can kill a rank. To the others that rank is
+  /// dead. Its own threads see all others die, so its run fails.
+  std::function<void(int rank)>* kill = nullptr;
 };
 
 /// What one rank has exchanged with the others. A packet counts as one message.

@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <set>
 #include <thread>
 #include <utility>
 
 #include "cluster/transport/transport.hpp"
+#include "cluster/transport/ulfm.hpp"
 
 namespace troupe::cluster {
 
@@ -36,14 +38,19 @@ class mpi_transport final : public transport {
       MPI_Comm_dup(ranks, copy);
       MPI_Comm_set_errhandler(*copy, MPI_ERRORS_ARE_FATAL);
     }
-    for (slot& s : slots_) {
-      MPI_Recv_init(s.bytes.data(), slot_size, MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG, heads_,
-                    &s.request);
-      MPI_Start(&s.request);
-    }
+    for (slot& s : slots_)
+      post_receive(s);
+  }
+
+  void survive(std::function<void(int)> lose) override {
+    lose_ = std::move(lose);
+    for (MPI_Comm each : {heads_, parts_})
+      MPI_Comm_set_errhandler(each, MPI_ERRORS_RETURN);
   }
 
   void send(int to, wire::packet packet) override {
+    if (dead_.contains(to))
+      return;
     ++sent_;
     if (packet.attachments.empty() && packet.body.size() <= slot_size)
       return start_send(packet.body, to, whole_packet, heads_);
@@ -59,7 +66,7 @@ class mpi_transport final : public transport {
   }
 
   void send_copy(int to, std::span<const std::byte> body) override {
-    if (body.size() > staging_.size())
+    if (body.size() > staging_.size() || dead_.contains(to))
       return transport::send_copy(to, body);
     ++sent_;
     std::ranges::copy(body, staging_.data());
@@ -74,6 +81,10 @@ class mpi_transport final : public transport {
     bool moved = receive_head(deliver);
     moved |= !arriving_.empty() && finish_receives(deliver);
     moved |= !sends_.empty() && finish_sends();
+    if (std::exchange(someone_died_, false)) {
+      drop_dead_ranks();
+      moved = true;
+    }
     if (moved)
       return traffic::moved;
     return sends_.empty() && arriving_.empty() ? traffic::idle : traffic::transferring;
@@ -107,19 +118,33 @@ class mpi_transport final : public transport {
       meanwhile();
       return poll([](auto&&...) {}) == traffic::idle;
     };
+    if (lose_) {
+      lose_ = [](int) {};
+      wait_until(drain);
+      int unused = 0;
+      MPI_Request request = ulfm::start_barrier(parts_, unused);
+      wait_until([&] { return drain() && is_complete(request); });
+    }
     // No rank sends any more, so the packets in flight can only become fewer.
-    for (std::uint64_t in_flight = 1; in_flight != 0;) {
+    for (std::uint64_t in_flight = lose_ ? 0 : 1; in_flight != 0;) {
       wait_until(drain);
       const std::uint64_t own = sent_ - received_;
       MPI_Request request = MPI_REQUEST_NULL;
       MPI_Iallreduce(&own, &in_flight, 1, MPI_UINT64_T, MPI_SUM, parts_, &request);
       wait_until([&] { return drain() && is_complete(request); });
     }
+    if (used_slot_ != nullptr)
+      post_receive(*used_slot_);
     for (slot& s : slots_) {
       MPI_Cancel(&s.request);
       MPI_Wait(&s.request, MPI_STATUS_IGNORE);
-      MPI_Request_free(&s.request);
+      if (s.request != MPI_REQUEST_NULL)
+        MPI_Request_free(&s.request);
     }
+    // With deaths, no count shows that all packets have arrived. A late one must not reach a new
+    // communicator that has the number of a freed one.
+    if (lose_)
+      return;
     MPI_Comm_free(&heads_);
     MPI_Comm_free(&parts_);
   }
@@ -139,12 +164,47 @@ class mpi_transport final : public transport {
   struct arrival {
     std::vector<buffer> parts;
     std::vector<MPI_Request> requests;
+    bool is_broken = false;
   };
 
-  static bool is_complete(MPI_Request& request, MPI_Status* status = MPI_STATUS_IGNORE) {
+  /// An error gets this far only after `survive`.
+  ulfm::damage check(int code) {
+    if (code == MPI_SUCCESS)
+      return ulfm::damage::none;
+    someone_died_ = true;
+    return ulfm::assess(code, heads_);
+  }
+
+  bool is_complete(MPI_Request& request) {
     int complete = 0;
-    MPI_Test(&request, &complete, status);
-    return complete != 0;
+    return check(MPI_Test(&request, &complete, MPI_STATUS_IGNORE)) == ulfm::damage::failed ||
+           complete != 0;
+  }
+
+  /// MPI frees a request that fails.
+  void post_receive(slot& free) {
+    if (free.request == MPI_REQUEST_NULL)
+      MPI_Recv_init(free.bytes.data(), slot_size, MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG, heads_,
+                    &free.request);
+    check(MPI_Start(&free.request));
+  }
+
+  void drop_dead_ranks() {
+    for (const int dead : ulfm::acknowledge_deaths(heads_)) {
+      if (!dead_.insert(dead).second)
+        continue;
+      held_back_.erase(dead);
+      for (std::size_t index = sends_.size(); index-- > 0;) {
+        if (sending_[index].to != dead)
+          continue;
+        abandoned_.push_back(sending_[index].bytes);
+        forget_send(index);
+      }
+      for (const arrival& each : arriving_[dead])
+        abandoned_.insert(abandoned_.end(), each.parts.begin(), each.parts.end());
+      arriving_.erase(dead);
+      lose_(dead);
+    }
   }
 
   /// MPI's own waits spin, which starves the other ranks when they outnumber the cores.
@@ -161,7 +221,7 @@ class mpi_transport final : public transport {
 
   void start_send(const buffer& bytes, std::size_t size, int to, int with_tag, MPI_Comm on) {
     MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Isend(bytes.data(), static_cast<int>(size), MPI_BYTE, to, with_tag, on, &request);
+    check(MPI_Isend(bytes.data(), static_cast<int>(size), MPI_BYTE, to, with_tag, on, &request));
     if (!is_complete(request)) {
       sends_.push_back(request);
       sending_.push_back({bytes, to, on == parts_ ? size : 0});
@@ -180,19 +240,22 @@ class mpi_transport final : public transport {
       held_back_.erase(found);
   }
 
+  void forget_send(std::size_t index) {
+    under_way_[sending_[index].to] -= sending_[index].share_of_window;
+    sends_[index] = sends_.back();
+    sends_.pop_back();
+    std::swap(sending_[index], sending_.back());
+    sending_.pop_back();
+  }
+
   bool finish_sends() {
     int finished = 0;
     indices_.resize(sends_.size());
-    MPI_Testsome(static_cast<int>(sends_.size()), sends_.data(), &finished, indices_.data(),
-                 MPI_STATUSES_IGNORE);
+    check(MPI_Testsome(static_cast<int>(sends_.size()), sends_.data(), &finished, indices_.data(),
+                       MPI_STATUSES_IGNORE));
     std::sort(indices_.begin(), indices_.begin() + finished, std::greater{});
-    for (const int index : std::span{indices_}.first(finished)) {
-      under_way_[sending_[index].to] -= sending_[index].share_of_window;
-      sends_[index] = sends_.back();
-      sends_.pop_back();
-      std::swap(sending_[index], sending_.back());
-      sending_.pop_back();
-    }
+    for (const int index : std::span{indices_}.first(finished))
+      forget_send(index);
     for (auto at = held_back_.begin(); finished > 0 && at != held_back_.end();)
       send_pieces((at++)->first);
     return finished > 0;
@@ -201,11 +264,19 @@ class mpi_transport final : public transport {
   /// MPI fills the receives in the order they were posted, so only the oldest needs a test.
   bool receive_head(const receiver& deliver) {
     if (used_slot_ != nullptr)
-      MPI_Start(std::exchange(used_slot_, nullptr));
+      post_receive(*std::exchange(used_slot_, nullptr));
     slot& next = slots_[received_ % slot_count];
     MPI_Status status;
-    if (!is_complete(next.request, &status))
+    int complete = 0;
+    const bool failed = check(MPI_Test(&next.request, &complete, &status)) == ulfm::damage::failed;
+    if (complete == 0 && !failed)
       return false;
+    ++received_;
+    used_slot_ = &next;
+    if (failed || dead_.contains(status.MPI_SOURCE)) {
+      drop_dead_ranks();  // Before a later packet of that rank can be delivered.
+      return true;
+    }
     int count = 0;
     MPI_Get_count(&status, MPI_BYTE, &count);
     const std::span<const std::byte> bytes{next.bytes.data(), static_cast<std::size_t>(count)};
@@ -216,8 +287,6 @@ class mpi_transport final : public transport {
       earlier->second.push_back({{buffer::copy_of(bytes)}, {}});
     else
       deliver(from, bytes, {});
-    ++received_;
-    used_slot_ = &next.request;
     return true;
   }
 
@@ -226,8 +295,9 @@ class mpi_transport final : public transport {
     while (sizes.remaining() > 0) {
       buffer& part = next.parts.emplace_back(sizes.get<std::uint64_t>());
       for (std::size_t at = 0; at < part.size(); at += largest_transfer)
-        MPI_Irecv(part.data() + at, static_cast<int>(std::min(largest_transfer, part.size() - at)),
-                  MPI_BYTE, from, piece_tag, parts_, &next.requests.emplace_back());
+        check(MPI_Irecv(part.data() + at,
+                        static_cast<int>(std::min(largest_transfer, part.size() - at)), MPI_BYTE,
+                        from, piece_tag, parts_, &next.requests.emplace_back(MPI_REQUEST_NULL)));
     }
   }
 
@@ -238,9 +308,10 @@ class mpi_transport final : public transport {
       for (; !queue.empty(); queue.pop_front()) {
         arrival& first = queue.front();
         int complete = 0;
-        MPI_Testall(static_cast<int>(first.requests.size()), first.requests.data(), &complete,
-                    MPI_STATUSES_IGNORE);
-        if (complete == 0)
+        first.is_broken |=
+            check(MPI_Testall(static_cast<int>(first.requests.size()), first.requests.data(),
+                              &complete, MPI_STATUSES_IGNORE)) != ulfm::damage::none;
+        if (complete == 0 || first.is_broken)
           break;
         deliver(from, first.parts.front(), std::span{first.parts}.subspan(1));
         moved = true;
@@ -262,7 +333,12 @@ class mpi_transport final : public transport {
   std::map<int, std::deque<buffer>> held_back_;
   std::uint64_t sent_ = 0;
   std::uint64_t received_ = 0;
-  MPI_Request* used_slot_ = nullptr;  // Its receive is posted again once its actor has run.
+  slot* used_slot_ = nullptr;  // Its receive is posted again once its actor has run.
+
+  std::function<void(int)> lose_;
+  bool someone_died_ = false;
+  std::set<int> dead_;
+  std::vector<buffer> abandoned_;  // Of transfers with dead ranks, which MPI may still refer to.
 };
 
 }  // namespace

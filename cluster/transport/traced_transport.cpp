@@ -37,6 +37,7 @@ class traced_transport final : public transport {
   }
 
   void on_arrival(const std::function<void()>& wake) override { network_->on_arrival(wake); }
+  void survive(std::function<void(int)> lose) override { network_->survive(std::move(lose)); }
   void send_greeting(int to, const buffer& bytes) override { network_->send_greeting(to, bytes); }
   buffer receive_greeting(int from) override { return network_->receive_greeting(from); }
   void close(const std::function<void()>& meanwhile) override { network_->close(meanwhile); }

@@ -58,6 +58,11 @@ class transport {
   /// A transport that can tell when a packet arrives calls `wake` then, until it is closed.
   virtual void on_arrival(const std::function<void()>& /*wake*/) {}
 
+  /// From now on the death of a rank does not end the job. Instead `poll` calls `lose` for it,
+  /// once, and delivers nothing more of it. Every living rank learns of every death, sooner or
+  /// later.
+  virtual void survive(std::function<void(int rank)> lose) = 0;
+
   /// For the handshake. These bytes do not mix with packets, and both calls may block.
   virtual void send_greeting(int to, const buffer& bytes) = 0;
   virtual buffer receive_greeting(int from) = 0;
@@ -71,13 +76,26 @@ class transport {
   int size_;
 };
 
-/// One rank's place in the tree, rooted at rank 0, that control traffic follows.
+/// The ranks that have died, in rising order.
+using lost_ranks = std::vector<int>;
+
+/// One rank's place in the tree, rooted at rank 0, that control traffic follows. The children of a
+/// lost rank belong to its nearest living ancestor.
 struct rank_tree {
   static constexpr int fan_out = 8;
 
-  rank_tree(int rank, int size) : is_root{rank == 0}, parent{(rank - 1) / fan_out} {
-    for (int child = rank * fan_out + 1; child < std::min(size, (rank + 1) * fan_out + 1); ++child)
-      children.push_back(child);
+  rank_tree(int rank, int size, const lost_ranks& lost = {}) : parent{rank} {
+    const auto is_lost = [&](int other) { return std::ranges::binary_search(lost, other); };
+    while (is_root && parent > 0) {
+      parent = (parent - 1) / fan_out;
+      is_root = is_lost(parent);
+    }
+    for (std::vector<int> above{rank}; !above.empty();) {
+      const int first = above.back() * fan_out + 1;
+      above.pop_back();
+      for (int child = first; child < std::min(size, first + fan_out); ++child)
+        (is_lost(child) ? above : children).push_back(child);
+    }
   }
 
   /// If each rank passes news on to these when it first hears it, all ranks hear it.
@@ -88,12 +106,12 @@ struct rank_tree {
     return all;
   }
 
-  bool is_root;
+  bool is_root = true;
   int parent;
   std::vector<int> children;
 };
 
-/// Collective. Duplicates the communicator. An MPI error ends the job.
+/// Collective. Duplicates the communicator. An MPI error ends the job, but see `survive`.
 std::unique_ptr<transport> make_mpi_transport(MPI_Comm ranks);
 
 /// The same network, which also counts its packets for any recording of `source`.

@@ -1,6 +1,7 @@
 troupe_test(cluster_test
   failure_test.cpp group_test.cpp leak_check.cpp leftovers_test.cpp lifetime_test.cpp
-  messaging_test.cpp pressure_test.cpp services_test.cpp shutdown_test.cpp transport_test.cpp
+  messaging_test.cpp pressure_test.cpp services_test.cpp shutdown_test.cpp survival_test.cpp
+  transport_test.cpp
   LINK Troupe::cluster RANKS 1 2 3)
 
 # Far more ranks than cores, and a control tree with more than one level.

@@ -8,7 +8,15 @@ from contextlib import contextmanager
 from conftest import MPIRUN
 
 # The fields of --json that depend on how a job was run.
-INCIDENTAL = {"ranks", "seconds", "resumed", "tasks", "steal_messages", "largest_share"}
+INCIDENTAL = {
+    "ranks",
+    "lost_ranks",
+    "seconds",
+    "resumed",
+    "tasks",
+    "steal_messages",
+    "largest_share",
+}
 
 
 def figures(report):

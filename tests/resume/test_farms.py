@@ -84,7 +84,7 @@ def test_checkpoints_do_not_forgive_lost_attempts(troupe, troupe_binary, write, 
             await_held(tmp_path, process)
             process.terminate()
             assert process.wait(60) == 75
-    assert "the job died 3 times" in troupe(*FARM, "--resume", status=1).stderr
+    assert "its rank died 3 times" in troupe(*FARM, "--resume", status=1).stderr
 
 
 def test_failures_keep_the_journal(troupe, write, tmp_path):

@@ -5,7 +5,6 @@
 #include <optional>
 #include <set>
 
-#include <caf/scoped_actor.hpp>
 #include <caf/send.hpp>
 #include <fmt/format.h>
 
@@ -13,6 +12,7 @@
 #include <troupe/job_actor.hpp>
 #include <troupe/tasks.hpp>
 
+#include "actors/farm/actors/attempt_task.hpp"
 #include "actors/farm/actors/parameters.hpp"
 #include "actors/farm/actors/printer.hpp"
 #include "actors/farm/actors/protocol.hpp"
@@ -21,63 +21,17 @@
 #include "actors/farm/journal/recorder.hpp"
 #include "actors/job/plan/ordering.hpp"
 #include "actors/job/run/run_state.hpp"
-#include "actors/tasks/process/process.hpp"
+#include "actors/tasks/stealing/running.hpp"
 #include "base/core/messages.hpp"
 #include "base/files/spool.hpp"
+#include "cluster/launch/handshake.hpp"
+#include "cluster/protocol/local_rank.hpp"
 
 namespace troupe::farm {
 
 namespace {
 
 using clock = std::chrono::steady_clock;
-
-/// One attempt at one command.
-struct attempt {
-  farm_handle farm;
-  std::uint32_t position = 0;
-  std::string run;
-  std::string shell;
-  double timeout = 0;
-  bool journaled = false;
-
-  void serialize(auto& archive) { archive(farm, position, run, shell, timeout, journaled); }
-};
-
-/// Empty if the farm did not let the command start, because it is taking a checkpoint.
-using attempt_result = std::optional<process::process_result>;
-
-attempt_result run_attempt(task_context& context, const attempt& wanted) {
-  const auto ask = [&](auto... request) {
-    bool granted = false;
-    const caf::scoped_actor self{context.host().system()};
-    self->request(wanted.farm, caf::infinite, std::move(request)...)
-        .receive([&](bool answer) { granted = answer; },
-                 [](const caf::error& problem) {
-                   throw error{"a command lost its farm: " + troupe::describe(problem)};
-                 });
-    return granted;
-  };
-  if (wanted.journaled && !ask(starting_atom::value, wanted.position))
-    return std::nullopt;
-  process::process_result result = process::run_process(
-      {.run = wanted.run,
-       .shell = wanted.shell,
-       .timeout = wanted.timeout,
-       .cancelled = [&] { return context.cancelled().load(); },
-       .overflow =
-           [&](process::output_piece piece) {
-             ask(output_atom::value, wanted.position, std::move(piece[0]), std::move(piece[1]));
-           }});
-  // The journal must not take a command that the job ended for one that failed.
-  if (context.cancelled())
-    throw error{"the job was cancelled"};
-  return result;
-}
-
-const task_type<attempt_result(attempt)>& attempt_task() {
-  static const task_type<attempt_result(attempt)> type{"farm.command", run_attempt};
-  return type;
-}
 
 /// Hands commands to the schedulers, and alone writes the journal, the output and the progress.
 class farm_actor : public job_actor {
@@ -92,6 +46,7 @@ class farm_actor : public job_actor {
   struct active_command {
     std::array<std::vector<base::spool::piece>, 2> output;
     int failures = 0;
+    std::uint32_t attempt = 0;  ///< The latest that is known to have begun, whose output this is.
 
     [[nodiscard]] bool silent() const { return output[0].empty() && output[1].empty(); }
   };
@@ -107,13 +62,16 @@ class farm_actor : public job_actor {
     scheduler_.emplace(*this, used("scheduler"));
     offload(priority::high, [this] { load(); }, [this] { begin(); });
     return jobs::serve<farm_handle>(
-        [this](starting_atom, std::uint32_t position) {
-          if (!paused_)
+        [this](starting_atom, std::uint32_t position, std::uint32_t number) {
+          const bool may = !paused_ && !halted_ && follow(position, number) != nullptr;
+          if (may)
             recorder_.started(position);
-          return !paused_;
+          return may;
         },
-        [this](output_atom, std::uint32_t position, std::string& output, std::string& errors) {
-          keep(active_.at(position), {std::move(output), std::move(errors)});
+        [this](output_atom, std::uint32_t position, std::uint32_t number, std::string& output,
+               std::string& errors) {
+          if (active_command* current = follow(position, number))
+            keep(*current, {std::move(output), std::move(errors)});
           return true;
         },
         [this](printed_atom, std::uint32_t position) {
@@ -127,6 +85,8 @@ class farm_actor : public job_actor {
   /// Runs on the pool, before any handler has a reason to touch these members.
   void load() {
     list_ = load_commands(parameters(), cancelled());
+    if (parameters().get<bool>("dry_run"))
+      return list_commands();
     const bool redo_failed = parameters().get<bool>("resume_failed");
     const bool resume = redo_failed || parameters().get<bool>("resume") || options().resume;
     std::vector<history> past;
@@ -138,7 +98,21 @@ class farm_actor : public job_actor {
     }
     for (const std::string& line : recorder_.warnings())
       warn(line);
+    if (parameters().has("joblog"))
+      log_.emplace(parameters().get<std::string>("joblog"), resume);
     graph_.emplace(list_.commands, past, redo_failed);
+  }
+
+  void list_commands() {
+    if (is_awaited_)
+      parameters().refuse("dry_run", "another actor would start after this dry run");
+    std::string text;
+    for (const command& each : list_.commands) {
+      if (((text += each.run) += '\n').size() >= process::piece_size)
+        print(std::exchange(text, {}));
+    }
+    print(text);
+    graph_.emplace(list_.commands, std::vector<history>{}, false).halt_waiting();
   }
 
   void begin() {
@@ -150,11 +124,14 @@ class farm_actor : public job_actor {
       warn(fmt::format("a command wants {} cores, and gets the {} of one rank", most, threads));
     // Enough that a thief finds a queue worth halving, on every rank.
     window_ = std::max<std::size_t>(256, std::size_t{32} * threads * host().size());
+    halt_after_ = parameters().has("halt") ? parameters().get<std::size_t>("halt") : 0;
     retries_ = parameters().get<int>("retries");
     keep_order_ = parameters().get<bool>("keep_order");
     for (std::uint32_t each = 0; each < list_.commands.size(); ++each) {
-      if ((*graph_)[each].now == command_graph::state::failed && !(*graph_)[each].resumed)
+      if ((*graph_)[each].now == command_graph::state::failed && !(*graph_)[each].resumed) {
         recorder_.settled(each, (*graph_)[each].result);
+        write_log(each, (*graph_)[each].result, {});
+      }
     }
     began_ = clock::now();
     run_.send_ticks_to(address());
@@ -186,17 +163,56 @@ class farm_actor : public job_actor {
 
   void try_command(std::uint32_t position) {
     const command& wanted = list_.commands[position];
-    scheduler_->submit(attempt_task()({caf::actor_cast<farm_handle>(address()), position,
-                                       wanted.run, shell_, wanted.timeout, recorder_.is_open()}),
-                       {wanted.level, wanted.cores},
+    const attempt next{caf::actor_cast<farm_handle>(address()),
+                       position,
+                       active_.at(position).attempt,
+                       wanted.run,
+                       shell_,
+                       wanted.timeout,
+                       recorder_.is_open() || halt_after_ > 0};
+    scheduler_->submit(attempt_task()(next), {wanted.level, wanted.cores, wanted.gpus},
                        [this, position](const attempt_result& result) {
-                         if (result)
-                           conclude(position, *result);
+                         if (result.ran)
+                           return conclude(position, *result.ran, result.facts);
+                         follow(position, result.facts.number)->attempt = result.facts.number - 1;
+                         if (halted_)
+                           leave_out(position);
                          else if (paused_)
                            deferred_.push_back(position);
                          else
                            try_command(position);
                        });
+  }
+
+  /// Null for a late word of an attempt whose rank has died. A new attempt drops the output of the
+  /// one before.
+  active_command* follow(std::uint32_t position, std::uint32_t number) {
+    const auto found = active_.find(position);
+    if (found == active_.end() || number < found->second.attempt)
+      return nullptr;
+    if (std::exchange(found->second.attempt, number) < number) {
+      for (auto& pieces : std::exchange(found->second.output, {})) {
+        for (base::spool::piece& each : pieces)
+          spool_.take(std::move(each));
+      }
+    }
+    return &found->second;
+  }
+
+  void leave_out(std::uint32_t position) {
+    --outstanding_;
+    active_.erase(position);
+    graph_->halt(position);
+    advance();
+  }
+
+  void halt() {
+    halted_ = true;
+    graph_->halt_waiting();
+    delegate_writing([this] {
+      printer_.warn(
+          fmt::format("{} failed, so no more start", base::counted(halt_after_, "command")));
+    });
   }
 
   /// Any checkpoint may be the one at which the job stops and cuts off the running commands.
@@ -212,7 +228,8 @@ class farm_actor : public job_actor {
       try_command(position);
   }
 
-  void conclude(std::uint32_t position, const process::process_result& result) {
+  void conclude(std::uint32_t position, const process::process_result& result,
+                const attempt_facts& facts) {
     // A batch system may send its signal to the commands too. They then count as cut off.
     if (!result.ended.succeeded() && options().stop != nullptr && *options().stop)
       return;
@@ -223,9 +240,10 @@ class farm_actor : public job_actor {
           [this, line = fmt::format("{}; first seen for: {}", text,
                                     label(list_.commands[position]))] { printer_.warn(line); });
     }
-    active_command& current = active_.at(position);
+    active_command& current = *follow(position, facts.number);
     keep(current, result.rest);
-    const bool again = !result.ended.succeeded() && current.failures++ < retries_;
+    const bool again = !result.ended.succeeded() && result.ended.why != outcome::cause::given_up &&
+                       !halted_ && current.failures++ < retries_;
     // A result counts only once its output is printed, or a crash could lose that output for good.
     if (!again && current.silent())
       recorder_.settled(position, result.ended);
@@ -236,20 +254,32 @@ class farm_actor : public job_actor {
           fmt::format("retry {} of {} after {}: {}", current.failures, retries_,
                       describe(result.ended), label(list_.commands[position]));
       delegate_writing([this, line] { printer_.say(line); });
-      for (auto& pieces : std::exchange(current.output, {})) {
-        for (base::spool::piece& each : pieces)
-          spool_.take(std::move(each));
-      }
       return try_command(position);
     }
     --outstanding_;
     ++ran_;
     graph_->settle(position, result.ended);
+    write_log(position, result.ended, facts);
+    if (!result.ended.succeeded() && ++failed_here_ == halt_after_)
+      halt();
     if (current.silent())
       active_.erase(position);
     else if (!keep_order_)
       print_output(position);
     advance();
+  }
+
+  void write_log(std::uint32_t position, const outcome& ended, const attempt_facts& facts) {
+    if (!log_)
+      return;
+    delegate_writing([this, &log = *log_, position, ended, facts] {
+      const cluster::cluster_layout& layout = cluster::local_rank::of(host()).layout();
+      if (ended.why == outcome::cause::given_up)
+        log.add_unstarted(position, list_.commands[position], "given up");
+      else
+        log.add(position, list_.commands[position], ended, facts,
+                layout.host_of_node.at(layout.node_of_rank[facts.rank]));
+    });
   }
 
   void keep(active_command& current, process::output_piece piece) {
@@ -295,6 +325,11 @@ class farm_actor : public job_actor {
           recorder_.sync();
           if (now.counts.failed == 0)
             recorder_.retire();
+          for (std::size_t each = 0; log_ && each < list_.commands.size(); ++each) {
+            using enum command_graph::state;
+            if ((*graph_)[each].now == skipped || (*graph_)[each].now == halted)
+              log_->add_unstarted(each, list_.commands[each], "skipped");
+          }
           if (printer_.output_unterminated())
             report("unterminated_output", true);
           printer_.conclude(list_, *graph_, now);
@@ -335,11 +370,15 @@ class farm_actor : public job_actor {
   std::set<std::string> warned_;
   command_list list_;
   recorder recorder_;
+  std::optional<job_log> log_;
   std::optional<command_graph> graph_;
   std::optional<task_client> scheduler_;
   hold_token working_;
   int retries_ = 0;
   bool keep_order_ = false;
+  std::size_t halt_after_ = 0;
+  std::size_t failed_here_ = 0;  // In this run.
+  bool halted_ = false;
 
   std::map<std::uint32_t, active_command> active_;
   std::vector<std::uint32_t> deferred_;
@@ -358,6 +397,17 @@ class farm_actor : public job_actor {
   writer_thread writer_;  // Last, so that it stops before anything else is destroyed.
 };
 
+caf::actor spawn_farm(caf::actor_system& system, job_context context) {
+  const std::vector<jobs::planned_actor>& plan = context.run->plan;
+  const settings& given = plan[context.actor].parameters;
+  if (const auto scheduler = plan[context.actor].uses.front();
+      scheduler && !given.get<bool>("dry_run")) {
+    stealing::require_gpus(context.run->host, plan[*scheduler].ranks, most_gpus(given),
+                           given.has("gpus") ? given.at("gpus").where : place{});
+  }
+  return spawner<farm_actor>(system, std::move(context));
+}
+
 }  // namespace
 
 }  // namespace troupe::farm
@@ -369,6 +419,7 @@ void register_farm_kinds() {
   std::call_once(once, [] {
     register_task_kinds();
     farm::attempt_task();
+    stealing::answer_when_given_up("farm.command");
     register_kind({.name = "farm",
                    .help = "Runs shell commands across all ranks, with a journal to resume from",
                    .parameters = farm::farm_parameters(),
@@ -376,7 +427,7 @@ void register_farm_kinds() {
                    .single = true,
                    .checkpoints = true,
                    .check = farm::check_farm,
-                   .spawn = spawner<farm::farm_actor>,
+                   .spawn = farm::spawn_farm,
                    .other_inputs = farm::value_files});
   });
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <tuple>
 
 #include <fmt/format.h>
 
@@ -15,14 +16,11 @@ namespace troupe::farm {
 
 namespace {
 
-sweep sweep_of(const settings& given) {
-  return {given.at("template"), given.get<value::list>("param")};
-}
-
 std::ptrdiff_t standard_input_readers(const settings& given) {
   if (given.has("commands"))
     return given.get<std::string>("commands") == "-" ? 1 : 0;
-  return std::ranges::count_if(given.get<std::vector<std::string>>("param"),
+  return (jobs::text_or_empty(given, "rows") == "-" ? 1 : 0) +
+         std::ranges::count_if(given.get<std::vector<std::string>>("param"),
                                [](const std::string& each) { return each.ends_with("=@-"); });
 }
 
@@ -35,9 +33,14 @@ void check_one_source(const settings& given) {
       given.refuse(each, fmt::format("a farm takes '{}' or '{}', not both", source, each));
     source = each;
   }
-  if (given.has("template") == given.get<value::list>("param").empty())
-    given.refuse(given.has("template") ? "template" : "param",
-                 "'template' and 'param' need each other");
+  const char* const values = given.has("rows")                          ? "rows"
+                             : !given.get<value::list>("param").empty() ? "param"
+                             : !given.get<value::list>("range").empty() ? "range"
+                                                                        : nullptr;
+  if (given.has("template") && values == nullptr)
+    given.refuse("template", "a 'template' needs values from 'param', 'range' or 'rows'");
+  if (!given.has("template") && values != nullptr)
+    given.refuse(values, fmt::format("'{}' needs a 'template'", values));
   if (source == nullptr)
     given.refuse("commands", "a farm needs a file of 'commands', a 'template' or 'command' tables");
 }
@@ -49,6 +52,8 @@ command with_limits(command made, const settings& given) {
     made.timeout = given.get<double>("timeout");
   if (given.given("cores"))
     made.cores = given.get<unsigned>("cores");
+  if (given.given("gpus"))
+    made.gpus = static_cast<float>(process::gpus_of(given));
   return made;
 }
 
@@ -61,14 +66,27 @@ std::vector<parameter> farm_parameters() {
        .help = "NAME=A,B or NAME=@FILE: values for the template",
        .fallback = value::list{},
        .list = true},
+      {.name = "range",
+       .help = "NAME=FROM:TO or NAME=FROM:TO:STEP: numbers for the template",
+       .fallback = value::list{},
+       .list = true},
+      {"rows", input_path,
+       "A CSV file, each of whose rows fills the template by its columns' names"},
       {.name = "command",
        .holds = table,
-       .help = "Commands as tables of name, run, after, priority, cores and timeout",
+       .help = "Commands as tables of name, run, after, priority, cores, gpus and timeout",
        .list = true},
       jobs::encoding_parameter(),
       {"journal", output_path, "Record attempts and results in this file"},
       {"resume", boolean, "Run only what has no result in the journal", false},
       {"resume_failed", boolean, "Resume, and run the failed commands again too", false},
+      {"joblog", output_path,
+       "Write a row of CSV for each command, with its host, times and status"},
+      {.name = "halt",
+       .holds = integer,
+       .help = "Start no more commands once so many have failed",
+       .least = 1},
+      {"dry_run", boolean, "Print the commands instead of running them", false},
       {"keep_order", boolean, "Print output in the order of the commands", false},
   };
   std::ranges::copy(process::attempt_parameters(), std::inserter(all, all.end() - 1));
@@ -79,35 +97,56 @@ std::vector<parameter> farm_parameters() {
 }
 
 std::vector<value> value_files(const settings& given) {
-  return given.has("template") ? sweep_of(given).files() : std::vector<value>{};
+  return given.has("template") ? sweep{given}.files() : std::vector<value>{};
 }
 
 void check_farm(const settings& given) {
   check_one_source(given);
-  if (given.has("journal") && given.get<std::string>("journal") == "-")
-    given.refuse("journal", "a journal must be a regular file");
+  for (const char* each : {"journal", "joblog"}) {
+    if (jobs::text_or_empty(given, each) == "-")
+      given.refuse(each, fmt::format("a {} must be a regular file", each));
+  }
+  if (given.get<bool>("dry_run") &&
+      (given.get<bool>("resume") || given.get<bool>("resume_failed") ||
+       given.connected("job.checkpoint")))
+    given.refuse("dry_run",
+                 "a dry run lists all commands, so it cannot resume or take checkpoints");
+  process::gpus_of(given);
   if (standard_input_readers(given) > 1)
     given.refuse("param", "only one parameter can read standard input");
   if (standard_input_readers(given) > 0 && !given.connected("stdin"))
-    given.refuse(given.has("commands") ? "commands" : "param",
+    given.refuse(given.has("commands") ? "commands"
+                 : given.has("rows")   ? "rows"
+                                       : "param",
                  "only rank 0 has standard input, so this farm must be on rank 0");
   for (const char* each : {"resume", "resume_failed"}) {
     if (given.get<bool>(each) && !given.has("journal") && !given.connected("job.checkpoint"))
       given.refuse(each, "there is nothing to resume without a 'journal' or a checkpoint folder");
   }
-  if (given.has("encoding") && !given.has("commands") && value_files(given).empty())
+  if (given.has("encoding") && !given.has("commands") && !given.has("rows") &&
+      value_files(given).empty())
     given.refuse("encoding", "'encoding' has no effect, because the farm reads no file");
   process::shell_of(given);
   if (given.has("template"))
-    sweep_of(given);
+    std::ignore = sweep{given};
   else if (given.has("command"))
     read_tables(given.get<value::list>("command"), with_limits({}, given));
+}
+
+double most_gpus(const settings& given) {
+  if (!given.has("command"))
+    return process::gpus_of(given);
+  double most = 0;
+  for (const command& each :
+       read_tables(given.get<value::list>("command"), with_limits({}, given)).commands)
+    most = std::max<double>(most, each.gpus);
+  return most;
 }
 
 command_list load_commands(const settings& given, const std::atomic<bool>& cancelled) {
   const text_reading reading{jobs::text_or_empty(given, "encoding"), cancelled};
   if (given.has("template"))
-    return sweep_of(given).expand(with_limits({}, given), reading);
+    return sweep{given}.expand(with_limits({}, given), reading);
   if (given.has("command"))
     return read_tables(given.get<value::list>("command"), with_limits({}, given));
   return read_commands(given.get<std::string>("commands"), with_limits({}, given), reading);

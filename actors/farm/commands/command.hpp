@@ -25,6 +25,7 @@ struct command {
   std::uint64_t line = 0;              ///< Where the user wrote it, or 0.
   double timeout = 0;                  ///< Seconds, or 0 for no limit.
   unsigned cores = 1;
+  float gpus = 0;
   priority level = priority::normal;
 };
 

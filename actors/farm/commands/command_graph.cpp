@@ -65,6 +65,20 @@ void command_graph::settle(std::uint32_t position, const outcome& result) {
   propagate(position);
 }
 
+void command_graph::halt(std::uint32_t position) {
+  entries_[position].now = state::halted;
+  ++counts_.skipped;
+}
+
+void command_graph::halt_waiting() {
+  ready_ = {};
+  suspects_.clear();
+  for (std::uint32_t each = 0; each < entries_.size(); ++each) {
+    if (entries_[each].now == state::waiting)
+      halt(each);
+  }
+}
+
 void command_graph::make_ready(std::uint32_t position) {
   const auto level = static_cast<std::size_t>(commands_[position].level);
   (entries_[position].suspect ? suspects_ : ready_[level]).push_back(position);

@@ -10,13 +10,12 @@
 
 namespace troupe::farm {
 
-/// A command is given up once this many jobs in a row have died while it ran.
-inline constexpr int most_lost_attempts = 3;
+using process::most_lost_attempts;
 
 /// Which commands may run next, and what became of the others.
 class command_graph {
  public:
-  enum class state : std::uint8_t { waiting, released, succeeded, failed, skipped };
+  enum class state : std::uint8_t { waiting, released, succeeded, failed, skipped, halted };
 
   struct entry {
     state now = state::waiting;
@@ -31,7 +30,7 @@ class command_graph {
   struct totals {
     std::size_t succeeded = 0;
     std::size_t failed = 0;
-    std::size_t skipped = 0;
+    std::size_t skipped = 0;  ///< With the halted ones.
     std::size_t resumed = 0;
 
     [[nodiscard]] std::size_t settled() const { return succeeded + failed + skipped; }
@@ -47,6 +46,12 @@ class command_graph {
 
   /// Readies the command's dependents, or skips them all.
   void settle(std::uint32_t position, const outcome& result);
+
+  /// Leaves out a command that was released and has not started.
+  void halt(std::uint32_t position);
+
+  /// Leaves out all that wait.
+  void halt_waiting();
 
   [[nodiscard]] const entry& operator[](std::size_t position) const { return entries_[position]; }
   [[nodiscard]] const totals& counts() const { return counts_; }

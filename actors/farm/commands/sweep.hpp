@@ -1,8 +1,11 @@
 #pragma once
 
+#include <optional>
+
 #include <troupe/settings.hpp>
 
-#include "actors/farm/commands/command_file.hpp"
+#include "actors/farm/commands/range.hpp"
+#include "actors/farm/commands/rows.hpp"
 #include "actors/tasks/process/shell_text.hpp"
 
 namespace troupe::farm {
@@ -10,10 +13,11 @@ namespace troupe::farm {
 /// A template, and the values of its parameters.
 class sweep {
  public:
-  /// Each of `lists` is `NAME=A,B` or `NAME=@FILE`. Opens no file. Throws `input_error`.
-  sweep(const value& text, const value::list& lists);
+  /// Takes `template`, `rows`, `param` and `range`. Opens no file. Throws `input_error`.
+  explicit sweep(const settings& given);
 
-  /// A copy of `defaults` for every combination, with the last parameter changing fastest.
+  /// A copy of `defaults` for every combination. The rows change slowest, then the parameters in
+  /// their order, and the last range fastest.
   [[nodiscard]] command_list expand(const command& defaults, const text_reading& how) const;
 
   /// Each `@FILE`.
@@ -24,16 +28,22 @@ class sweep {
     std::string name;
     std::vector<std::string> values{};
     std::string file{};
+    std::optional<number_range> range{};
   };
 
-  static std::vector<axis> read_axes(const value::list& lists);
+  /// Adds an axis for `NAME=REST`, and returns the rest.
+  std::string add_axis(const value& given, std::string_view forms);
 
-  /// Throws `input_error` if the commands would have too much text together.
-  void check_size(const std::vector<std::vector<std::string>>& lists, std::size_t count) const;
+  /// The first name in the template that is no axis.
+  [[nodiscard]] std::string first_column() const;
+
+  /// Its names are those of the axes, and then those of the columns.
+  [[nodiscard]] process::shell_template template_for(const row_table& table) const;
 
   place where_;
+  std::string text_;
+  std::optional<std::string> rows_;
   std::vector<axis> axes_;
-  process::shell_template template_;
 };
 
 }  // namespace troupe::farm

@@ -64,6 +64,7 @@ bool checkpointer::take(const local_instances& actors, bool stopping) {
   run_.host.agree([&] {
     if (!folder_ || !identifier_)
       return;
+    run_.require_needed_ranks();
     cluster::local_rank::of(run_.host).call_aside([&, &folder = *folder_, &current = *identifier_] {
       next.identity = current.so_far();
       folder.replace(next);

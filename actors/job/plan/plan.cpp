@@ -378,7 +378,8 @@ class connector {
 
 }  // namespace
 
-std::vector<planned_actor> make_plan(const job& wanted, std::span<const int> node_of_rank) {
+std::vector<planned_actor> make_plan(const job& wanted, std::span<const int> node_of_rank,
+                                     bool survives) {
   for (const std::string& plugin : wanted.options.plugins)
     load_plugin(plugin, {});
   if (wanted.actors.empty())
@@ -389,6 +390,10 @@ std::vector<planned_actor> make_plan(const job& wanted, std::span<const int> nod
     if (find_named(plan, actor.name) != nullptr)
       throw input_error{actor.where, "there is already an actor named " + base::quote(actor.name)};
     planned_actor& added = plan.emplace_back(plan_alone(actor, wanted.options, node_of_rank));
+    // On every rank, it would make each of them indispensable.
+    if (survives && added.type->name == "topk" && added.parameters.connected("in.items") &&
+        !actor.keys.contains("on"))
+      added.ranks = deal_instances(actor, *added.type, {0});
     added.instances_before = std::exchange(instances, instances + added.ranks.size());
     if (instances > most_instances_in_all)
       base::refuse(actor.where, "the job has more than {} instances", most_instances_in_all);
@@ -398,6 +403,15 @@ std::vector<planned_actor> make_plan(const job& wanted, std::span<const int> nod
   refuse_file_clashes(wanted, plan);
   check_checkpoints(wanted, plan);
   return plan;
+}
+
+const planned_actor* find_dependent(const std::vector<planned_actor>& plan, int rank) {
+  const auto found = std::ranges::find_if(plan, [rank](const planned_actor& actor) {
+    return std::ranges::count(actor.type->serves, "tasks") > 0
+               ? actor.ranks.front() == rank
+               : std::ranges::count(actor.ranks, rank) > 0;
+  });
+  return found != plan.end() ? &*found : nullptr;
 }
 
 device_options share_gpus(device_choice choice, std::span<const int> ranks,

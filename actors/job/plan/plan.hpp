@@ -32,8 +32,12 @@ struct planned_actor {
 
 /// Loads the job's plug-ins and checks everything, in the order of `job::actors`. `node_of_rank`
 /// numbers each rank's node; if it is empty, the ranks are unknown and are not checked.
-/// Throws `input_error`.
-std::vector<planned_actor> make_plan(const job& wanted, std::span<const int> node_of_rank);
+/// `survives` says that ranks may die. Throws `input_error`.
+std::vector<planned_actor> make_plan(const job& wanted, std::span<const int> node_of_rank,
+                                     bool survives = false);
+
+/// An actor that cannot go on without this rank, or null. Only schedulers can, but for the first.
+const planned_actor* find_dependent(const std::vector<planned_actor>& plan, int rank);
 
 /// The part of its node's GPUs that falls to an instance, when those on all of `ranks` use GPUs.
 device_options share_gpus(device_choice choice, std::span<const int> ranks,

@@ -102,8 +102,10 @@ void observer::finish(const job_result& result, const std::optional<failure>& pr
   };
   collect(own_part(log, end, std::move(exhibits)), [&](int rank, std::string_view part) {
     wire::reader in{std::as_bytes(std::span{part})};
-    rank_summary summary;
-    wire::read(in, summary);
+    rank_summary summary{.threads = host_.workers().size(),
+                         .busy = std::vector<double>(time_columns)};
+    if (!part.empty())  // A lost rank is shown as idle.
+      wire::read(in, summary);
     ranks.add(rank, summary);
     if (timeline_) {
       timeline_->write(rank == 0 ? timeline_opening : "");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <utility>
@@ -15,6 +16,7 @@ struct report_set {
   std::map<field, std::pair<std::size_t, value>> values;  ///< The first instance, and its value.
   std::map<field, std::int64_t> sums;
   bool used_cuda = false;
+  int lost_ranks = 0;
   double seconds = 0;  ///< That of rank 0 stands.
 
   void add(const field& name, std::pair<std::size_t, value> reported) {
@@ -29,9 +31,10 @@ struct report_set {
     for (const auto& [name, share] : other.sums)
       sums[name] += share;
     used_cuda |= other.used_cuda;
+    lost_ranks = std::max(lost_ranks, other.lost_ranks);
   }
 
-  void serialize(auto& archive) { archive(values, sums, used_cuda, seconds); }
+  void serialize(auto& archive) { archive(values, sums, used_cuda, lost_ranks, seconds); }
 };
 
 }  // namespace troupe::jobs

@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <set>
 
 #include <caf/actor.hpp>
@@ -74,6 +75,14 @@ class run_state {
     pending_failure = std::move(cause);
   }
 
+  /// A collective call goes on without a rank that has died, so its result may lack that rank's
+  /// part. Rank 0 knows of the death by then, and this throws there if the job needed the rank.
+  void require_needed_ranks() {
+    const std::lock_guard lock{mutex};
+    if (fatal_loss)
+      fatal_loss->raise();
+  }
+
   /// Reports a field whose value is the sum of what the actor's instances last gave here.
   void report_share(std::size_t actor, const std::string& field, std::int64_t share) {
     const std::lock_guard lock{mutex};
@@ -94,6 +103,7 @@ class run_state {
   std::multiset<std::size_t> not_done;  ///< An actor, for each of its instances here.
   std::vector<caf::actor_addr> ticked;
   std::string pending_failure;
+  std::optional<failure> fatal_loss;
   std::map<std::size_t, std::function<std::vector<report::exhibit>()>> exhibitors;
 };
 

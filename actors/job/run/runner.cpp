@@ -27,13 +27,18 @@ void relay_parts(runtime& host, std::string own_part,
     const cluster::well_known_actors everyone{host};
     host.agree([&] { everyone.add(0, caf::actor_cast<caf::actor>(self)); });
     if (host.rank() != 0) {
-      self->receive([&](caf::get_atom) { self->send(everyone.find(0, 0), std::move(own_part)); });
+      self->receive([&](caf::get_atom) { return std::move(own_part); });
       return;
     }
     take(0, std::exchange(own_part, {}));
     for (int rank = 1; rank < host.size(); ++rank) {
-      self->send(everyone.find(0, rank), caf::get_atom::value);
-      self->receive([&](const std::string& part) { take(rank, part); });
+      self->request(everyone.find(0, rank), caf::infinite, caf::get_atom::value)
+          .receive([&](const std::string& part) { take(rank, part); },
+                   [&](const caf::error& problem) {
+                     if (!std::ranges::binary_search(host.lost_ranks(), rank))
+                       throw error{describe(problem)};
+                     take(rank, {});
+                   });
     }
   });
 }
@@ -43,8 +48,8 @@ class runner {
  public:
   runner(const job& wanted, runtime& host) : host_{host}, rank_{cluster::local_rank::of(host)} {
     host.agree([&] {
-      run_ = std::make_shared<jobs::run_state>(host, wanted.options,
-                                               jobs::make_plan(wanted, host.node_of_rank()));
+      run_ = std::make_shared<jobs::run_state>(
+          host, wanted.options, jobs::make_plan(wanted, host.node_of_rank(), rank_.survives()));
     });
     jobs::require_one_job(host, wanted.to_toml());
     count_threads();
@@ -56,15 +61,25 @@ class runner {
 
   job_result run() {
     start_ = std::chrono::steady_clock::now();
+    job_result result;
+    std::shared_ptr<void> losses;
     try {
       host_.agree([this] { spawn(); });
-      rank_.quiesce_after([this] { perform(); });
+      rank_.quiesce_after([&] {
+        losses = rank_.on_loss(std::bind_front(&runner::lose, this));
+        perform();
+      });
       run_->stopping = true;
       std::set<std::size_t> actors;
       for (const auto& [index, actor] : local_)
         actors.insert(index.first);
       jobs::commit_outputs(*run_, actors);
+      result = collect();
+      losses.reset();
+      if (rank_.survives())
+        rank_.quiesce_after([this] { run_->require_needed_ranks(); });
     } catch (const error&) {
+      losses.reset();
       clean_up(failure::current());
       if (observer_)
         record_failure(failure::current());
@@ -73,7 +88,6 @@ class runner {
     stop_actors();
     if (checkpoints_)
       checkpoints_->discard();
-    job_result result = collect();
     if (observer_)
       observer_->finish(result, std::nullopt, exhibits(),
                         std::bind_front(relay_parts, std::ref(host_)));
@@ -110,6 +124,19 @@ class runner {
         run_->directory.add(planned.instances_before + instance, made);
       }
     }
+  }
+
+  void lose(int rank) {
+    const jobs::planned_actor* needy = jobs::find_dependent(run_->plan, rank);
+    if (needy == nullptr)
+      return;
+    const failure cause{exit_status::failed, fmt::format("{}, which actor '{}' cannot survive",
+                                                         rank_.describe_loss(rank), needy->name)};
+    {
+      const std::lock_guard lock{run_->mutex};
+      run_->fatal_loss = cause;
+    }
+    host_.fail(cause);
   }
 
   void perform() {
@@ -167,13 +194,16 @@ class runner {
     jobs::report_set mine = run_->reports;
     lock.unlock();
     mine.seconds = seconds.count();
+    mine.lost_ranks = static_cast<int>(host_.lost_ranks().size());
     mine.used_cuda = std::ranges::any_of(mine.values, [this](const auto& entry) {
       const auto& [actor, field] = entry.first;
       return run_->plan[actor].type->gpu && field == "device" && names_cuda(entry.second.second);
     });
     jobs::report_set all = rank_.all_reduce(mine, std::mem_fn(&jobs::report_set::merge));
-    job_result result{
-        .ranks = host_.size(), .seconds = all.seconds, .device = all.used_cuda ? "cuda" : "cpu"};
+    job_result result{.ranks = host_.size(),
+                      .seconds = all.seconds,
+                      .device = all.used_cuda ? "cuda" : "cpu",
+                      .lost_ranks = all.lost_ranks};
     for (const jobs::planned_actor& planned : run_->plan)
       result.actors[planned.name];
     for (auto& [field, first] : all.values)

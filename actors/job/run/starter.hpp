@@ -27,6 +27,7 @@ inline void commit_outputs(run_state& run, const std::set<std::size_t>& actors) 
   lock.unlock();
   for (const auto step : {&atomic_file::sync, &atomic_file::commit}) {
     run.host.agree([&] {
+      run.require_needed_ranks();
       cluster::local_rank::of(run.host).call_aside([&] { std::ranges::for_each(files, step); });
     });
   }

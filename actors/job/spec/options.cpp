@@ -67,7 +67,8 @@ std::vector<option> options_of(runtime_options& all) {
           duration("drain_timeout", all.drain_timeout),
           duration("stall_timeout", all.stall_timeout, 0.1),
           bound({.name = "max_throughput", .holds = integer, .least = 1}, all.max_throughput),
-          bound({"fail_on_unhandled", boolean}, all.fail_on_unhandled)};
+          bound({"fail_on_unhandled", boolean}, all.fail_on_unhandled),
+          bound({.name = "survive", .holds = integer, .least = 0, .most = 1e6}, all.survive)};
 }
 
 std::vector<parameter> declarations(const std::vector<option>& options) {

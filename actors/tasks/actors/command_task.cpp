@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "actors/job/spec/parameters.hpp"
+#include "actors/tasks/actors/command_variables.hpp"
 #include "actors/tasks/actors/program_task.hpp"
 #include "actors/tasks/actors/trials.hpp"
 #include "actors/tasks/process/attempt.hpp"
@@ -204,18 +205,22 @@ evaluator prepare(const settings& given) {
   const auto warnings = std::make_shared<warning_set>();
   const auto run = [given, timeout, warnings](std::span<const candidate> candidates,
                                               const std::atomic<bool>& cancelled) {
-    const process_order order{.run = command_for(given, candidates.front()),
-                              .shell = shell_of(given),
-                              .timeout = timeout,
-                              .eager = true};
+    process_order order{.run = command_for(given, candidates.front()),
+                        .shell = shell_of(given),
+                        .timeout = timeout,
+                        .eager = true};
     if (order.run.size() > longest_command)
       check_text(order.run, given.at(source_of(given, "command")).where);
-    return with_retries(given, candidates.front(), cancelled,
-                        [&] { return attempt(order, candidates.front(), cancelled, *warnings); });
+    return with_retries(given, candidates.front(), cancelled, [&](unsigned earlier) {
+      const command_variables variables{candidates.front().number, earlier};
+      order.variables = variables.all();
+      return attempt(order, candidates.front(), cancelled, *warnings);
+    });
   };
-  return {.run = run, .cores = given.get<unsigned>("cores"), .warnings = [warnings] {
-            return warnings->all();
-          }};
+  return {.run = run,
+          .cores = given.get<unsigned>("cores"),
+          .warnings = [warnings] { return warnings->all(); },
+          .gpus = gpus_of(given)};
 }
 
 }  // namespace

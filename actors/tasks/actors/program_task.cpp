@@ -24,6 +24,7 @@ const char* source_of(const settings& given, std::string_view task) {
     given.refuse("argv", fmt::format("task '{}' needs 'argv' or 'shell'", task));
   if (given.has("argv") && !process::shell_of(given).empty())
     given.refuse("shell_path", "'shell_path' has no effect, because 'argv' needs no shell");
+  process::gpus_of(given);
   return given.has("argv") ? "argv" : "shell";
 }
 
@@ -36,12 +37,12 @@ std::vector<std::string> words_of(const settings& given) {
 
 std::vector<evaluation> with_retries(const settings& given, const candidate& point,
                                      const std::atomic<bool>& cancelled,
-                                     const std::function<evaluation()>& attempt) {
-  evaluation result = attempt();
-  for (auto left = given.get<unsigned>("retries"); left > 0 && result.failed() && !cancelled;
-       --left) {
+                                     const std::function<evaluation(unsigned earlier)>& attempt) {
+  evaluation result = attempt(0);
+  for (unsigned earlier = 1;
+       earlier <= given.get<unsigned>("retries") && result.failed() && !cancelled; ++earlier) {
     forget_steps(point);
-    result = attempt();
+    result = attempt(earlier);
   }
   return {std::move(result)};
 }

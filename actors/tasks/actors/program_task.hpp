@@ -36,7 +36,7 @@ inline void forget_steps(const candidate& point) {
 /// The result of the first attempt that succeeds, or of the last that `retries` allows.
 std::vector<evaluation> with_retries(const settings& given, const candidate& point,
                                      const std::atomic<bool>& cancelled,
-                                     const std::function<evaluation()>& attempt);
+                                     const std::function<evaluation(unsigned earlier)>& attempt);
 
 /// The end of a program's output, which tells why it failed.
 class output_tail {

@@ -9,10 +9,10 @@
 #include <troupe/tasks.hpp>
 
 #include "actors/job/run/run_state.hpp"
-#include "actors/tasks/actors/protocol.hpp"
+#include "actors/tasks/actors/member.hpp"
 #include "actors/tasks/actors/trials.hpp"
 #include "actors/tasks/process/process.hpp"
-#include "actors/tasks/stealing/engine.hpp"
+#include "actors/tasks/stealing/running.hpp"
 #include "base/trace/trace.hpp"
 #include "cluster/caf/actor_access.hpp"
 #include "cluster/transport/transport.hpp"
@@ -29,6 +29,14 @@ struct trial_results {
 };
 
 trial_results run_trials(task_context& context, const candidate_batch& candidates) {
+  if (is_given_up(context)) {
+    const process::outcome end{process::outcome::cause::given_up, process::most_lost_attempts};
+    trial_results failures;
+    for (const candidate& each : candidates.items)
+      failures.answers.items.emplace_back(evaluation::failed_with(describe(end))).number =
+          each.number;
+    return failures;
+  }
   const evaluator& objective = engine::of(context).objective.value();
   trial_results results{{objective(candidates.items, context.cancelled())}};
   if (objective.warnings)
@@ -43,25 +51,6 @@ const task_type<trial_results(const candidate_batch&)>& trial_task() {
   static const task_type<trial_results(const candidate_batch&)> type{"evaluate", run_trials};
   return type;
 }
-
-/// What both sorts of scheduler actor hold.
-struct member {
-  /// `peer` gives the scheduler with a number, on any thread.
-  member(runtime& host, const std::function<peer_handle(int)>& peer, int self,
-         const std::vector<int>& nodes)
-      : tasks{std::make_shared<engine>(
-            host, cluster::handles_of(host.system()), self,
-            engine::links{[own = peer(self)] { caf::anon_send(own, review_atom::value); },
-                          [peer](int origin, outcome ended) {
-                            caf::anon_send(peer(origin), std::move(ended));
-                          }})},
-        protocol{*tasks, self, nodes, [peer](int to, steal_message message) {
-                   caf::anon_send(peer(to), std::move(message));
-                 }} {}
-
-  std::shared_ptr<engine> tasks;
-  thief protocol;
-};
 
 /// The actor behind a `task_scheduler`. The slot is filled before its first review, which
 /// comes once all ranks have their actors.
@@ -83,7 +72,9 @@ class plain_scheduler final : public caf::event_based_actor {
       become(jobs::serve<peer_handle>(
           [&own](review_atom) { own.protocol.review(); },
           [&own](steal_message& message) { own.protocol.receive(std::move(message)); },
-          [&own](const outcome& ended) { own.tasks->complete(ended); }));
+          [&own](const outcome& ended) { own.tasks->complete(ended); },
+          [&own](const claim& wanted) { return own.tasks->grant(wanted); },
+          [&own](adopt_atom, record& task) { return own.adopt(std::move(task)); }));
     }};
   }
 
@@ -103,15 +94,11 @@ class job_scheduler final : public job_actor {
  private:
   caf::message_handler start() override {
     process::renew_guardian();
-    std::vector<int> nodes;
-    nodes.reserve(ranks_.size());
-    for (const int rank : ranks_)
-      nodes.push_back(host().node_of_rank()[rank]);
     const auto find = [directory = run_.directory, first = run_.plan[position_].instances_before,
                        ranks = ranks_](int number) {
       return caf::actor_cast<peer_handle>(directory.find(first + number, ranks.at(number)));
     };
-    own_.emplace(host(), find, static_cast<int>(instance()), nodes);
+    own_.emplace(host(), find, static_cast<int>(instance()), ranks_);
     own_->tasks->objective = evaluator_of(parameters(), options().stop);
     attach_functor([this] {
       // A failed job ends some instances late, and theirs may wait for the tasks dropped here.
@@ -136,18 +123,21 @@ class job_scheduler final : public job_actor {
           report_counts_at_rest();
         },
         [this](record& task) {
-          clients_.emplace(own_->tasks->submit(std::move(task)), make_response_promise());
+          clients_.emplace(own_->tasks->submit(std::move(task), waiter::client),
+                           make_response_promise());
           return caf::delegated<outcome>{};
         },
         [this](const candidate_batch& batch) { queue_trials(batch.items); },
         [this](outcome& ended) {
-          if (ended.awaited_by == waiter::future)
-            own_->tasks->complete(ended);
-          else if (const auto search = searches_.extract(ended.ticket))
+          if (!own_->tasks->complete(ended))
+            return;
+          if (const auto search = searches_.extract(ended.ticket))
             answer(search.mapped(), ended);
           else
             clients_.extract(ended.ticket).mapped().deliver(std::move(ended));
         },
+        [this](const claim& wanted) { return own_->tasks->grant(wanted); },
+        [this](adopt_atom, record& task) { return own_->adopt(std::move(task)); },
         [this](stop_atom) {
           spread_stop();
           own_->tasks->stop();
@@ -162,8 +152,8 @@ class job_scheduler final : public job_actor {
     while (!rest.empty()) {
       const auto part = rest.first(std::min(rest.size(), objective->batch));
       record task = make_record(trial_task()({{part.begin(), part.end()}}).erased,
-                                {.cores = objective->cores}, nullptr);
-      searches_.emplace(own_->tasks->submit(std::move(task)), search);
+                                {.cores = objective->cores, .gpus = objective->gpus}, nullptr);
+      searches_.emplace(own_->tasks->submit(std::move(task), waiter::client), search);
       rest = rest.subspan(part.size());
     }
   }
@@ -186,7 +176,14 @@ class job_scheduler final : public job_actor {
   void spread_stop() {
     if (std::exchange(stop_spread_, true))
       return;
-    const cluster::rank_tree tree{static_cast<int>(instance()), static_cast<int>(instances())};
+    cluster::lost_ranks dead;
+    for (const int rank : host().lost_ranks()) {
+      if (const auto found = std::ranges::find(ranks_, rank); found != ranks_.end())
+        dead.push_back(static_cast<int>(found - ranks_.begin()));
+    }
+    std::ranges::sort(dead);
+    const cluster::rank_tree tree{static_cast<int>(instance()), static_cast<int>(instances()),
+                                  dead};
     for (const int neighbour : tree.neighbours())
       caf::anon_send(caf::actor_cast<scheduler_handle>(peer(neighbour)), stop_atom::value);
   }
@@ -213,6 +210,18 @@ class job_scheduler final : public job_actor {
   bool stop_spread_ = false;
 };
 
+caf::actor spawn_scheduler(caf::actor_system& system, job_context context) {
+  const jobs::planned_actor& planned = context.run->plan[context.actor];
+  if (planned.parameters.has("task")) {
+    if (const named_task task{planned.parameters.at("task")};
+        (task.type->name == "command" || task.type->name == "worker") &&
+        task.parameters.has("gpus"))
+      require_gpus(context.run->host, planned.ranks, process::gpus_of(task.parameters),
+                   task.parameters.at("gpus").where);
+  }
+  return spawner<job_scheduler>(system, std::move(context));
+}
+
 /// Reaches the protected members that a client uses on its actor's behalf.
 struct on_behalf : job_actor {
   using job_actor::hold;
@@ -237,7 +246,9 @@ task_scheduler::task_scheduler(runtime& host) : parts_{new parts{host}} {
   const auto find = [everyone](int rank) {
     return caf::actor_cast<stealing::peer_handle>(everyone.find(0, rank));
   };
-  parts_->own->emplace(host, find, host.rank(), host.node_of_rank());
+  std::vector<int> ranks(host.size());
+  std::iota(ranks.begin(), ranks.end(), 0);
+  parts_->own->emplace(host, find, host.rank(), ranks);
   caf::anon_send(parts_->actor, stealing::review_atom::value);
 }
 
@@ -283,7 +294,10 @@ task_client::task_client(job_actor& self, const std::vector<caf::actor>& schedul
     throw error{"a task client needs at least one scheduler"};
   const auto local = std::ranges::find_if(
       schedulers, [&](const caf::actor& each) { return each.node() == self.node(); });
-  const auto rank = static_cast<std::size_t>(runtime::of(self.system()).rank());
+  // Of the schedulers on other ranks, only the first cannot die and leave the job running.
+  const runtime& host = runtime::of(self.system());
+  const auto rank =
+      static_cast<std::size_t>(cluster::local_rank::of(host).survives() ? 0 : host.rank());
   scheduler_ = std::make_shared<const caf::actor>(
       local != schedulers.end() ? *local : schedulers[rank % schedulers.size()]);
 }
@@ -292,8 +306,9 @@ void task_client::queue(const stealing::erased_call& call, task_options options,
                         std::function<void(const stealing::any_value&)> then) const {
   wire::handle_table* handles = cluster::handles_of(self_->system());
   self_
-      ->request(caf::actor_cast<stealing::scheduler_handle>(*scheduler_), caf::infinite,
-                stealing::make_record(call, options, handles))
+      ->request(
+          caf::actor_cast<stealing::scheduler_handle>(*scheduler_), caf::infinite,
+          stealing::make_record(call, options, cluster::replayable_handles_of(self_->system())))
       .then([handles, read = call.read_result, then = std::move(then),
              waiting = (self_->*&stealing::on_behalf::hold)()](const stealing::outcome& ended) {
         // The rank that ran the task has failed the job.
@@ -308,6 +323,7 @@ void register_task_kinds() {
   static std::once_flag once;
   std::call_once(once, [] {
     stealing::trial_task();
+    stealing::answer_when_given_up("evaluate");
     register_task_kind(stealing::command_task());
     register_task_kind(stealing::worker_task());
     register_kind(
@@ -319,7 +335,7 @@ void register_task_kinds() {
          .checkpoints = true,
          .check = stealing::check_trials,
          .accepts = stealing::check_variables,
-         .spawn = spawner<stealing::job_scheduler>});
+         .spawn = stealing::spawn_scheduler});
   });
 }
 

@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <memory>
 #include <mutex>
 #include <system_error>
 #include <utility>
 
+#include "actors/tasks/actors/command_variables.hpp"
 #include "actors/tasks/actors/program_task.hpp"
 #include "actors/tasks/actors/trials.hpp"
 #include "actors/tasks/actors/worker_lines.hpp"
@@ -45,6 +47,8 @@ class worker {
       throw base::machine_error{"a worker could not start (" + problem.code().message() + ")"};
     }
   }
+
+  [[nodiscard]] const std::vector<std::string>& variables() const { return order_.variables; }
 
   /// Whether it can take another trial.
   [[nodiscard]] bool is_fit() const { return !ended_; }
@@ -167,13 +171,19 @@ class worker_pool {
   }
 
  private:
+  /// A worker keeps the GPUs that it started with, so it suits only a trial that holds those.
   std::unique_ptr<worker> take() {
-    if (const std::lock_guard lock{mutex_}; !idle_.empty()) {
-      std::unique_ptr<worker> found = std::move(idle_.back());
-      idle_.pop_back();
+    process::process_order order = order_;
+    order.variables = gpu_variables();
+    std::unique_lock lock{mutex_};
+    const auto suited = std::ranges::find(idle_, order.variables, &worker::variables);
+    if (suited != idle_.end()) {
+      std::unique_ptr<worker> found = std::move(*suited);
+      idle_.erase(suited);
       return found;
     }
-    return std::make_unique<worker>(order_);
+    lock.unlock();
+    return std::make_unique<worker>(std::move(order));
   }
 
   const process::process_order order_;
@@ -187,9 +197,9 @@ evaluator prepare_workers(const settings& given) {
   const auto run = [given, workers](std::span<const candidate> candidates,
                                     const std::atomic<bool>& cancelled) {
     return with_retries(given, candidates.front(), cancelled,
-                        [&] { return workers->evaluate(candidates.front(), cancelled); });
+                        [&](unsigned) { return workers->evaluate(candidates.front(), cancelled); });
   };
-  return {.run = run, .cores = given.get<unsigned>("cores")};
+  return {.run = run, .cores = given.get<unsigned>("cores"), .gpus = process::gpus_of(given)};
 }
 
 }  // namespace

@@ -65,7 +65,8 @@ class service {
     if (const cmsghdr* passed = CMSG_FIRSTHDR(&in.header))
       std::memcpy(ends.data(), CMSG_DATA(passed), passed->cmsg_len - CMSG_LEN(0));
     std::size_t count = 0;
-    command_ = request_.data() + std::strlen(request_.data()) + 1;
+    shell_ = read_variables();
+    command_ = shell_ + std::strlen(shell_) + 1;
     for (char* word = command_; (word += std::strlen(word) + 1) < request_.data() + size;)
       words_[count++] = word;
     words_[count] = nullptr;
@@ -86,6 +87,22 @@ class service {
     if (ends[3] >= 0)
       close(ends[3]);
     return true;
+  }
+
+  /// Makes the command's environment, and returns the rest of the request.
+  char* read_variables() {
+    environment_.clear();
+    for (char** entry = environ; *entry != nullptr; ++entry)
+      environment_.push_back(*entry);
+    char* next = request_.data();
+    for (; *next != '\0'; next += std::strlen(next) + 1) {
+      const std::size_t name = std::strcspn(next, "=") + 1;
+      std::erase_if(environment_,
+                    [&](const char* old) { return std::strncmp(old, next, name) == 0; });
+      environment_.push_back(next);
+    }
+    environment_.push_back(nullptr);
+    return next + 1;
   }
 
   /// `posix_spawn` cannot ask for a signal at the parent's death.
@@ -110,11 +127,12 @@ class service {
     sigprocmask(SIG_SETMASK, &none, nullptr);
     // If this fails, the shell gives the usual message and status.
     if (words_[0] != nullptr)
-      execvp(words_[0], words_.data());
-    const char* const shell = request_[0] != '\0' ? request_.data() : nullptr;
+      execvpe(words_[0], words_.data(), environment_.data());
+    const char* const shell = *shell_ != '\0' ? shell_ : nullptr;
     const std::array<const char*, 5> call{shell != nullptr ? shell : "sh", "-c", "--", command_,
                                           nullptr};
-    execvp(shell != nullptr ? shell : usual_shell, const_cast<char* const*>(call.data()));
+    execvpe(shell != nullptr ? shell : usual_shell, const_cast<char* const*>(call.data()),
+            environment_.data());
     notify(ends[2], notice::type::refused, errno);
     _exit(127);
   }
@@ -176,7 +194,9 @@ class service {
   }
 
   std::vector<char> request_;
-  char* command_ = nullptr;  // In the request, as are the words.
+  char* shell_ = nullptr;  // In the request, as are the command and the words.
+  char* command_ = nullptr;
+  std::vector<char*> environment_;
   std::vector<char*> words_;
   std::vector<pid_t> waiting_;  // The live commands, by the descriptor for their notices.
   int highest_ = 0;

@@ -26,10 +26,11 @@ struct notice {
   std::int32_t number;
 };
 
-/// A request is the shell, or nothing for the usual one, the command and then, if it is simple and
-/// no longer than this, its words. Each ends in NUL.
+/// A request is any number of variables and then an empty one, the shell or nothing for the usual
+/// one, the command and then, if it is simple and no longer than this, its words. Each ends in NUL.
 inline constexpr std::size_t longest_simple = longest_command / 4;
-inline constexpr std::size_t longest_request = PATH_MAX + longest_command + 1;
+inline constexpr std::size_t longest_variables = 4096;
+inline constexpr std::size_t longest_request = longest_variables + PATH_MAX + longest_command + 1;
 
 /// Standard output, standard error, the notices and, if there is one, standard input.
 using pipe_ends = std::array<int, 4>;

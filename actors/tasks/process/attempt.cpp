@@ -1,5 +1,6 @@
 #include "actors/tasks/process/attempt.hpp"
 
+#include <cmath>
 #include <cstring>
 #include <system_error>
 
@@ -30,6 +31,12 @@ std::vector<parameter> attempt_parameters() {
            .least = 1,
            .most = 4096,
            .free_on_resume = true},
+          {.name = "gpus",
+           .holds = real,
+           .help = "GPUs that each command gets to itself, or a fraction of one",
+           .least = 0,
+           .most = 4096,
+           .free_on_resume = true},
           {.name = "shell_path",
            .holds = program,
            .help = "The shell that runs the commands, such as bash; by default /bin/sh",
@@ -42,6 +49,17 @@ std::string shell_of(const settings& given) {
   if (given.has("shell_path") && (shell.empty() || shell.find('\0') != std::string::npos))
     given.refuse("shell_path", "needs the name or the path of a shell");
   return shell;
+}
+
+bool is_gpu_amount(double gpus) {
+  return gpus == 0 || (gpus >= 0.001 && gpus < 1) || (gpus >= 1 && gpus == std::floor(gpus));
+}
+
+double gpus_of(const settings& given) {
+  const double gpus = given.has("gpus") ? given.get<double>("gpus") : 0;
+  if (!is_gpu_amount(gpus))
+    given.refuse("gpus", "'gpus' must be a whole number, or a fraction from 0.001 to 1");
+  return gpus;
 }
 
 void check_text(std::string_view run, const place& where) {
@@ -64,7 +82,7 @@ std::string describe(const outcome& ended) {
     case outcome::cause::not_started:
       return fmt::format("could not start ({})", std::generic_category().message(ended.code));
     default:
-      return fmt::format("given up, since the job died {} times while it ran", ended.code);
+      return fmt::format("given up, since its rank died {} times while it ran", ended.code);
   }
 }
 

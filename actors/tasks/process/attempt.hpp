@@ -13,11 +13,21 @@ namespace troupe::process {
 /// Linux passes no longer argument to `sh -c`.
 inline constexpr std::size_t longest_command = (std::size_t{128} << 10) - 1;
 
-/// `timeout`, `retries`, `cores` and `shell_path`, which a farm shares with the task `command`.
+/// A command or a task is given up once its rank has died this many times in a row while it ran.
+inline constexpr int most_lost_attempts = 3;
+
+/// `timeout`, `retries`, `cores`, `gpus` and `shell_path`, which a farm shares with the task
+/// `command`.
 std::vector<parameter> attempt_parameters();
 
 /// The shell that these settings choose, or nothing for the usual one. Throws `input_error`.
 std::string shell_of(const settings& given);
+
+/// The GPUs that these settings ask for, or 0. Throws `input_error`.
+double gpus_of(const settings& given);
+
+/// Whether it is 0, a fraction from a thousandth up, or a whole number.
+bool is_gpu_amount(double gpus);
 
 /// Throws `input_error` if no shell could be given this text.
 void check_text(std::string_view run, const place& where);
@@ -29,7 +39,7 @@ struct outcome {
     signalled = 1,  ///< `code` is the signal.
     timed_out = 2,
     not_started = 3,  ///< `code` is an `errno`.
-    given_up = 4,     ///< `code` jobs ended while it ran.
+    given_up = 4,     ///< Its rank died `code` times while it ran.
   };
 
   cause why = cause::exited;

@@ -99,7 +99,7 @@ child::child(const process_order& order, bool with_input)
   if (any_running() && is_among_the_last(theirs[notices].get()))
     throw std::system_error{EMFILE, std::generic_category()};
   try {
-    parent_->start(order.shell, order.run, theirs[0].get(), theirs[1].get(), theirs[notices].get(),
+    parent_->start(order, theirs[0].get(), theirs[1].get(), theirs[notices].get(),
                    its_input_.get());
   } catch (const std::system_error& problem) {
     if (problem.code().value() == EPIPE || problem.code().value() == ECONNRESET)

@@ -26,9 +26,9 @@ constexpr std::array launcher_prefixes{
     "OMPI_UNIVERSE_SIZE", "OMPI_VERSION", "OMPI_WORLD_", "OPAL_USER_PARAMS_GIVEN", "ORTE_", "PRTE_",
     // The launcher's own among Open MPI's settings
     "OMPI_MCA_PREFIXES", "OMPI_MCA_cpu_type", "OMPI_MCA_ess", "OMPI_MCA_hwloc_base_",
-    "OMPI_MCA_initial_wdir", "OMPI_MCA_mpi_oversubscribe", "OMPI_MCA_num_procs", "OMPI_MCA_orte_",
-    "OMPI_MCA_plm", "OMPI_MCA_pmix", "OMPI_MCA_rmaps_base_mapping_policy", "OMPI_MCA_rmaps_ppr_",
-    "OMPI_MCA_shmem_RUNTIME_",
+    "OMPI_MCA_initial_wdir", "OMPI_MCA_mpi_ft_enable", "OMPI_MCA_mpi_oversubscribe",
+    "OMPI_MCA_num_procs", "OMPI_MCA_orte_", "OMPI_MCA_plm", "OMPI_MCA_pmix",
+    "OMPI_MCA_rmaps_base_mapping_policy", "OMPI_MCA_rmaps_ppr_", "OMPI_MCA_shmem_RUNTIME_",
     // The other launchers
     "HYDI_", "MPI_LOCAL", "MV2_COMM_", "PALS_", "PMI_", "PMIX_", "SLURM_STEP"};
 
@@ -68,12 +68,17 @@ guardian::~guardian() {
   }
 }
 
-void guardian::start(std::string_view shell, std::string_view run, int output, int errors,
-                     int notices, int input) const {
-  if (run.size() > longest_command || shell.size() >= PATH_MAX)
+void guardian::start(const process_order& order, int output, int errors, int notices,
+                     int input) const {
+  const std::string& shell = order.shell;
+  const std::string& run = order.run;
+  std::string request;
+  for (const std::string& variable : order.variables)
+    request.append(variable.c_str(), variable.size() + 1);
+  if (run.size() > longest_command || shell.size() >= PATH_MAX ||
+      request.size() >= longest_variables)
     throw std::system_error{E2BIG, std::generic_category()};
-  std::string request{shell};
-  request.append(1, '\0').append(run).append(1, '\0');
+  request.append(1, '\0').append(shell).append(1, '\0').append(run).append(1, '\0');
   if (shell.empty() && run.size() <= longest_simple) {
     for (const std::string& word : simple_words(run))
       request.append(word.c_str(), word.size() + 1);

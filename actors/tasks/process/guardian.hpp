@@ -1,10 +1,9 @@
 #pragma once
 
-#include <string_view>
-
 #include <sys/types.h>
 
 #include "actors/tasks/guardian/protocol.hpp"
+#include "actors/tasks/process/process.hpp"
 #include "base/files/file.hpp"
 
 namespace troupe::process {
@@ -27,8 +26,7 @@ class guardian {
   /// Asks for a command to start, given the writing ends of three pipes, and perhaps the reading
   /// end of its `input`. Any thread may call this.
   /// Without a `shell`, the usual one runs it if it needs any. Throws `std::system_error`.
-  void start(std::string_view shell, std::string_view run, int output, int errors, int notices,
-             int input = -1) const;
+  void start(const process_order& order, int output, int errors, int notices, int input = -1) const;
 
  private:
   base::descriptor socket_;

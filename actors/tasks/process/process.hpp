@@ -23,6 +23,7 @@ struct process_order {
   std::function<bool()> cancelled;
   std::function<void(output_piece)> overflow;  ///< Takes each full piece. It may block.
   bool eager = false;  ///< Standard output goes to `overflow` as soon as it is read.
+  std::vector<std::string> variables{};  ///< Each is NAME=VALUE, and changes the environment.
 };
 
 struct process_result {

@@ -1,12 +1,16 @@
 #include "actors/tasks/stealing/engine.hpp"
 
 #include <chrono>
+#include <cmath>
 #include <thread>
 
 #include <fmt/format.h>
 
-#include "actors/tasks/stealing/record.hpp"
+#include "actors/tasks/process/attempt.hpp"
+#include "actors/tasks/stealing/running.hpp"
+#include "base/core/messages.hpp"
 #include "base/trace/trace.hpp"
+#include "cluster/caf/actor_access.hpp"
 #include "cluster/protocol/local_rank.hpp"
 
 namespace troupe::stealing {
@@ -59,26 +63,49 @@ void capture(outcome& ended, int rank, std::string_view what) {
 
 }  // namespace
 
+task_context* current_context() {
+  return current_task;
+}
+
 record make_record(const erased_call& call, task_options options, wire::handle_table* handles) {
   if (options.cores == 0)
     throw error{"a task needs at least one core"};
+  if (options.gpus != 0 && (!process::is_gpu_amount(options.gpus) || options.gpus > 1e6))
+    throw error{"a task's GPUs must be a whole number, or a fraction from 0.001 to 1"};
   wire::writer out{handles};
   call.write_arguments(out);
-  return {.type = call.type, .arguments = out.take(), .options = options};
+  return {.type = call.type,
+          .arguments = out.take(),
+          .level = options.level,
+          .needs = {options.cores, static_cast<unsigned>(std::lround(options.gpus * whole_gpu))}};
 }
 
-engine::engine(runtime& host, wire::handle_table* handles, int self, links actors)
+engine::engine(runtime& host, std::vector<int> ranks, int self, links actors)
     : host_{host},
-      handles_{handles},
+      handles_{cluster::handles_of(host.system())},
+      argument_handles_{cluster::replayable_handles_of(host.system())},
+      survives_{cluster::local_rank::of(host).survives()},
+      ranks_{std::move(ranks)},
       self_{self},
       slots_{host.workers().size()},
       actors_{std::make_shared<const links>(std::move(actors))},
+      gpus_{host, ranks_, self},
       free_slots_{slots_} {}
 
 std::shared_ptr<future_state> engine::submit(const erased_call& call, task_options options,
                                              bool spawned, bool awaited) {
-  record task = make_record(call, options, handles_);
+  record task = make_record(call, options, argument_handles_);
   task.spawned = spawned;
+  if (options.gpus > 0)
+    require_gpus(host_, ranks_, options.gpus, {});
+  // Nobody would miss such a task if its origin died.
+  if (!awaited && survives_ && self_ != 0) {
+    const auto way = actors();
+    if (!way)
+      throw cancellation{};
+    way->hand_over(std::move(task), spawned);
+    return nullptr;
+  }
   std::shared_ptr<future_state> future;
   if (awaited) {
     task.awaited_by = waiter::future;
@@ -95,13 +122,19 @@ std::shared_ptr<future_state> engine::submit(const erased_call& call, task_optio
   return future;
 }
 
-std::uint64_t engine::submit(record task) {
-  task.awaited_by = waiter::client;
+std::uint64_t engine::submit(record task, waiter awaited_by) {
+  task.awaited_by = awaited_by;
+  if (task.needs.gpu > 0)
+    require_gpus(host_, ranks_, static_cast<double>(task.needs.gpu) / whole_gpu, {});
   const lock held{mutex_};
   return enqueue(std::move(task));
 }
 
 std::uint64_t engine::enqueue(record task) {
+  if (task.needs.gpu > largest_gpu_need_) {
+    largest_gpu_need_ = task.needs.gpu;
+    require_living_gpus();
+  }
   task.origin = self_;
   task.ticket = ++tickets_;
   queue_.push(std::move(task));
@@ -109,11 +142,18 @@ std::uint64_t engine::enqueue(record task) {
   return tickets_;
 }
 
-void engine::complete(const outcome& ended) {
+std::shared_ptr<const engine::links> engine::actors() {
+  const lock held{mutex_};
+  return actors_;
+}
+
+bool engine::complete(const outcome& ended) {
   lock held{mutex_};
+  if (ended.issue > 0 && !loans_.settle(ended))
+    return false;
   const auto found = futures_.extract(ended.ticket);
-  if (found.empty())  // It was cancelled.
-    return;
+  if (found.empty())  // It has no future, or was cancelled.
+    return ended.awaited_by == waiter::client;
   held.unlock();
   any_value result;
   std::exception_ptr problem = exception_of(ended);
@@ -127,6 +167,7 @@ void engine::complete(const outcome& ended) {
   }
   held.lock();
   resolve(*found.mapped(), std::move(result), problem);
+  return false;
 }
 
 void engine::resolve(future_state& future, any_value result, const std::exception_ptr& problem) {
@@ -240,8 +281,9 @@ void engine::work() {
 bool engine::run_next(lock& held) {
   if (startable() == 0)
     return false;
-  const auto occupy = [&](unsigned cores, auto job) {
+  const auto occupy = [&](unsigned cores, unsigned gpu, auto job) {
     free_slots_ -= cores;
+    gpus_.in_use += gpu;
     changed();
     held.unlock();
     {
@@ -253,26 +295,36 @@ bool engine::run_next(lock& held) {
     }
     held.lock();
     free_slots_ += cores;
+    gpus_.in_use -= gpu;
   };
   if (continuations_.empty()) {
     const unsigned cores = cores_of(queue_.next());
-    occupy(cores, queue_.pop());
+    const unsigned gpu = queue_.next().needs.gpu;
+    occupy(cores, gpu, queue_.pop());
   } else {
     continuation step = std::move(continuations_.front());
     continuations_.pop_front();
-    occupy(1, std::move(step));
+    occupy(1, 0, std::move(step));
   }
   return true;
 }
 
 void engine::run(const record& task, task_context& context) {
-  outcome ended{.awaited_by = task.awaited_by, .ticket = task.ticket};
+  if (task.issue > 0 && !may_start(task))
+    return;
+  outcome ended{.awaited_by = task.awaited_by, .ticket = task.ticket, .issue = task.issue};
+  context.attempt_ += task.losses;
   const auto type = find_type(task.type);
   try {
+    const gpu_pool::lease held =
+        task.needs.gpu > 0 ? gpus_.take(task.needs.gpu, context.cancelled()) : gpu_pool::lease{};
+    context.gpus_ = held.gpus;
     if (context.cancelled())
       throw cancellation{};
     if (!type)
       throw error{"its type is not registered on this rank"};
+    if (task.losses >= process::most_lost_attempts && !type->answers_when_given_up)
+      throw error{describe(process::outcome{process::outcome::cause::given_up, task.losses})};
     ++tasks_run_;
     const base::trace::span traced{&host_, base::trace::activity::task, type->name};
     wire::reader in{task.arguments.body, task.arguments.attachments, handles_};
@@ -290,13 +342,10 @@ void engine::run(const record& task, task_context& context) {
   }
   if (ended.problem && !ended.cancelled && task.awaited_by != waiter::future)
     host_.fail(*ended.problem);
-  if (task.awaited_by == waiter::nobody)
+  if (task.awaited_by == waiter::nobody && task.issue == 0)
     return;
-  lock held{mutex_};
-  const auto actors = actors_;
-  held.unlock();
-  if (actors)
-    actors->deliver(task.origin, std::move(ended));
+  if (const auto way = actors())
+    way->deliver(task.origin, std::move(ended));
 }
 
 void engine::run(const continuation& step, task_context& context) {
@@ -314,7 +363,9 @@ void engine::run(const continuation& step, task_context& context) {
 }
 
 unsigned engine::cores_of(const record& task) const {
-  return std::min(task.options.cores, slots_);
+  // The last attempt runs alone, so that no other task is blamed with it or for it.
+  return task.losses == process::most_lost_attempts - 1 ? slots_
+                                                        : std::min(task.needs.cores, slots_);
 }
 
 unsigned engine::open_slots() const {
@@ -328,7 +379,11 @@ std::size_t engine::startable() const {
   const std::size_t local = std::min(slots, continuations_.size());
   if (queue_.empty())
     return local;
-  return local + std::min(queue_.size(), (slots - local) / cores_of(queue_.next()));
+  const record& next = queue_.next();
+  const std::size_t fitting = std::min(queue_.size(), (slots - local) / cores_of(next));
+  return local + (next.needs.gpu == 0
+                      ? fitting
+                      : std::min<std::size_t>(fitting, gpus_.startable(next.needs.gpu)));
 }
 
 void engine::changed() {
@@ -354,15 +409,21 @@ workload::state engine::observe(interests wanted) {
   if (!queue_.empty())
     return {};
   const auto room = static_cast<unsigned>(open_slots() - startable());
-  return {.drained = true, .room = room == slots_ ? unlimited_room : room};
+  return {.drained = true,
+          .room = {room == slots_ ? unlimited_cores : room, gpus_.room()},
+          .gpu = gpus_.seen_by(self_)};
 }
 
-std::vector<record> engine::share(unsigned room, bool round_up) {
+std::vector<record> engine::share(resources room, bool round_up) {
   const lock held{mutex_};
   const std::size_t surplus =
       std::min(queue_.size(), queue_.size() + continuations_.size() - startable());
   std::vector<record> tasks =
       queue_.share((surplus + (round_up ? 1 : 0)) / 2, room, queue_.size() - surplus);
+  for (record& task : tasks) {
+    if (survives_ && task.issue == 0)
+      loans_.lend(task);
+  }
   if (!tasks.empty())
     changed();
   return tasks;
@@ -381,6 +442,7 @@ void engine::stop() {
   const lock held{mutex_};
   actors.swap(actors_);
   queue_ = {};
+  loans_.clear();
   const std::exception_ptr cause = std::make_exception_ptr(cancellation{});
   for (const continuation& step : std::exchange(continuations_, {}))
     resolve(*step.target, {}, cause);

@@ -5,6 +5,8 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "actors/tasks/stealing/gpu_pool.hpp"
+#include "actors/tasks/stealing/loans.hpp"
 #include "actors/tasks/stealing/ready_queue.hpp"
 #include "actors/tasks/stealing/thief.hpp"
 
@@ -39,9 +41,15 @@ class engine final : public workload, public std::enable_shared_from_this<engine
   struct links {
     std::function<void()> review;  ///< Asks for a `thief::review`. It must not block.
     std::function<void(int origin, outcome)> deliver;
+
+    /// These two are for where ranks may die. The first blocks for the origin's answer. The second
+    /// passes a task to scheduler 0, and can block until it is there.
+    std::function<bool(int origin, claim)> ask_origin;
+    std::function<void(record, bool wait)> hand_over;
   };
 
-  engine(runtime& host, wire::handle_table* handles, int self, links actors);
+  /// `ranks` has the rank of each scheduler.
+  engine(runtime& host, std::vector<int> ranks, int self, links actors);
 
   /// The engine that runs a task.
   static engine& of(task_context& context) { return context.engine_; }
@@ -50,23 +58,28 @@ class engine final : public workload, public std::enable_shared_from_this<engine
   std::optional<evaluator> objective;
 
   [[nodiscard]] runtime& host() const { return host_; }
+  [[nodiscard]] const gpu_pool& gpus() const { return gpus_; }
   [[nodiscard]] std::uint64_t tasks_run() const { return tasks_run_; }
 
   std::shared_ptr<future_state> submit(const erased_call& call, task_options options, bool spawned,
                                        bool awaited);
 
-  /// Queues a client's task, and returns the ticket that its outcome will carry.
-  std::uint64_t submit(record task);
+  /// Queues a task that was made elsewhere, and returns the ticket that its outcome will carry.
+  std::uint64_t submit(record task, waiter awaited_by);
 
-  /// Resolves the future of a task that entered here.
-  void complete(const outcome& ended);
+  /// Takes the outcome of a task that entered here. Returns whether a client waits for it.
+  bool complete(const outcome& ended);
+
+  /// Whether another scheduler may start a task that entered here.
+  bool grant(const claim& wanted);
 
   void wait(future_state& future);
   std::shared_ptr<future_state> chain(future_state& future, continuation added);
 
   state observe(interests wanted) override;
-  std::vector<record> share(unsigned room, bool round_up) override;
+  std::vector<record> share(resources room, bool round_up) override;
   void accept(std::vector<record> tasks) override;
+  std::vector<std::pair<int, record>> recover(int dead) override;
 
   /// Drops the queued tasks, cancels all futures and lets go of the actors.
   void stop();
@@ -80,6 +93,8 @@ class engine final : public workload, public std::enable_shared_from_this<engine
   void work();
   void help(lock& held, const future_state& future);
   bool run_next(lock& held);
+  bool may_start(const record& task);
+  std::shared_ptr<const links> actors();
   void run(const record& task, task_context& context);
   void run(const continuation& step, task_context& context);
 
@@ -88,12 +103,17 @@ class engine final : public workload, public std::enable_shared_from_this<engine
   void resolve(future_state& future, any_value result, const std::exception_ptr& problem);
   void follow(const future_state& future, continuation step);
   void changed();
+  void require_living_gpus();
+  int choose_runner(const record& suspect);
   [[nodiscard]] unsigned cores_of(const record& task) const;
   [[nodiscard]] unsigned open_slots() const;
   [[nodiscard]] std::size_t startable() const;
 
   runtime& host_;
   wire::handle_table* handles_;
+  wire::handle_table* argument_handles_;
+  bool survives_;
+  std::vector<int> ranks_;
   int self_;
   unsigned slots_;
   std::atomic<std::uint64_t> tasks_run_{0};
@@ -103,6 +123,10 @@ class engine final : public workload, public std::enable_shared_from_this<engine
   std::condition_variable woken_;
   std::shared_ptr<const links> actors_;  // Null once stopped.
   ready_queue queue_;
+  gpu_pool gpus_;
+  unsigned largest_gpu_need_ = 0;
+  loan_book loans_;
+  int last_runner_ = 0;  // Of a task that a rank has died with.
   std::deque<continuation> continuations_;
   std::unordered_map<std::uint64_t, std::shared_ptr<future_state>> futures_;
   std::uint64_t tickets_ = 0;

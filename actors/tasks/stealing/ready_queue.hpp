@@ -19,7 +19,7 @@ class ready_queue {
 
   void push(record task) {
     ++size_;
-    ++tasks_by_cores_[task.options.cores];
+    ++tasks_by_needs_[task.needs];
     lanes_.at(lane_of(task)).push_back(std::move(task));
   }
 
@@ -51,13 +51,13 @@ class ready_queue {
     return task;
   }
 
-  /// Removes up to `most` tasks that need at most `room` cores. It takes every other one, so both
+  /// Removes up to `most` tasks that fit into `room`. It takes every other one, so both
   /// sides get large and small subtrees alike, and both go on near the start of the input.
   /// The next `reserved` tasks stay.
-  std::vector<record> share(std::size_t most, unsigned room, std::size_t reserved = 0) {
+  std::vector<record> share(std::size_t most, resources room, std::size_t reserved = 0) {
     std::vector<record> taken;
-    if (most == 0 || std::ranges::none_of(tasks_by_cores_, [&](const auto& entry) {
-          return entry.first <= room && entry.second > 0;
+    if (most == 0 || std::ranges::none_of(tasks_by_needs_, [&](const auto& entry) {
+          return room.cover(entry.first) && entry.second > 0;
         }))
       return taken;
     bool turn = false;
@@ -68,7 +68,7 @@ class ready_queue {
       for (std::size_t index = 0; index < lane.size(); ++index) {
         record& task = lane[index];
         const std::size_t place_in_line = task.spawned ? lane.size() - 1 - index : index;
-        const bool fits = place_in_line >= staying && task.options.cores <= room;
+        const bool fits = place_in_line >= staying && room.cover(task.needs) && task.losses == 0;
         turn = turn != fits;
         if (fits && turn && taken.size() < most) {
           forget(task);
@@ -86,7 +86,7 @@ class ready_queue {
   static constexpr std::size_t lanes = 6;
 
   static std::size_t lane_of(const record& task) {
-    return (2 * static_cast<std::size_t>(task.options.level)) + (task.spawned ? 0 : 1);
+    return (2 * static_cast<std::size_t>(task.level)) + (task.spawned ? 0 : 1);
   }
 
   [[nodiscard]] std::size_t first_lane() const {
@@ -95,11 +95,11 @@ class ready_queue {
 
   void forget(const record& task) {
     --size_;
-    --tasks_by_cores_[task.options.cores];
+    --tasks_by_needs_[task.needs];
   }
 
   std::array<std::deque<record>, lanes> lanes_;
-  std::map<unsigned, std::size_t> tasks_by_cores_;  // Spares a search when nothing fits.
+  std::map<resources, std::size_t> tasks_by_needs_;  // Spares a search when nothing fits.
   std::size_t size_ = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "actors/tasks/stealing/record.hpp"
+#include "actors/tasks/stealing/running.hpp"
 #include "base/core/messages.hpp"
 #include "base/files/envelope.hpp"
 
@@ -29,6 +30,12 @@ std::uint64_t add_type(const std::string& name, task_body body) {
   if (!everything().types.try_emplace(id, std::move(added)).second)
     base::fail("there is already a task type named '{}'", name);
   return id;
+}
+
+void answer_when_given_up(const std::string& type) {
+  const std::lock_guard lock{everything().mutex};
+  auto& known = everything().types.at(base::checksum(type));
+  known = std::make_shared<const registered_type>(registered_type{type, known->body, true});
 }
 
 void remove_type(std::uint64_t id) {

@@ -50,6 +50,10 @@ flags job_flags() {
        .help = "auto, cpu or cuda, for every actor that has a GPU path",
        .choices = {"auto", "cpu", "cuda"}},
       {{"--time-limit"}, valued, "SECONDS", "Stop after this long, with a checkpoint if possible"},
+      {{"--survive"},
+       valued,
+       "N",
+       "Go on if up to N ranks other than rank 0 die; needs Open MPI 5"},
       {{"--trace"}, valued, "FILE", "Write a timeline of all ranks, which Perfetto opens"},
       {{"--report"}, valued, "FILE", "Write a page of HTML about the run"},
   };
@@ -91,16 +95,17 @@ void set_device(job& work, const value& device) {
   }
 }
 
-void apply_threads(const arguments& given, job& work) {
-  if (!given.has("--threads"))
-    return;
-  const parameter threads{.name = "threads", .holds = parameter::type::integer};
-  jobs::apply_table(work.runtime_settings,
-                    {{"threads", flag_value(threads, "--threads", given["--threads"])}});
+void apply_runtime_options(const arguments& given, job& work) {
+  for (const std::string name : {"threads", "survive"}) {
+    const parameter declared{.name = name, .holds = parameter::type::integer};
+    if (const std::string spelled = "--" + name; given.has(spelled))
+      jobs::apply_table(work.runtime_settings,
+                        {{name, flag_value(declared, spelled, given[spelled])}});
+  }
 }
 
 request to_run(request wanted, const arguments& given) {
-  apply_threads(given, wanted.work);
+  apply_runtime_options(given, wanted.work);
   if (given.has("--device"))
     set_device(wanted.work, flag_value({.name = "device"}, "--device", given["--device"]));
   apply_job_options(given, wanted.work);
@@ -168,8 +173,9 @@ command learning_command(const std::string& name, const std::string& help) {
 command farm_command() {
   const std::vector<parameter_flag> sources = flags_of(farm_job()["farm"], "commands", "COMMANDS");
   const auto interpret = [sources](const arguments& given) {
-    if (std::ranges::none_of(words{"COMMANDS", "--template", "--param", "--set"},
-                             [&](const std::string& name) { return given.has(name); })) {
+    if (std::ranges::none_of(
+            words{"COMMANDS", "--template", "--param", "--range", "--rows", "--set"},
+            [&](const std::string& name) { return given.has(name); })) {
       throw input_error{
           "troupe farm needs a file of commands, - for standard input, or --template and --param"};
     }
@@ -291,7 +297,7 @@ command doctor_command() {
            {{"--threads"}, valued, "N", "Threads on each rank, as for a job"}},
           [](const arguments& given) {
             request wanted{.what = request::action::examine, .json = given.has("--json")};
-            apply_threads(given, wanted.work);
+            apply_runtime_options(given, wanted.work);
             return wanted;
           }};
 }

@@ -108,8 +108,10 @@ void add_trials(const arguments& given, job& work) {
   const std::string kind = given.has("--worker") ? "worker" : "command";
   const std::string source = "--" + kind;
   value::table task{{"kind", kind}};
-  for (const auto& [flag, key] :
-       {std::pair{"--timeout", "timeout"}, {"--retries", "retries"}, {"--shell", "shell_path"}}) {
+  for (const auto& [flag, key] : {std::pair{"--timeout", "timeout"},
+                                  {"--retries", "retries"},
+                                  {"--gpus", "gpus"},
+                                  {"--shell", "shell_path"}}) {
     if (!given.has(flag))
       continue;
     if (!given.has(source))
@@ -140,6 +142,7 @@ std::vector<flag> evolve_flags() {
        "The objective as a program that stays, and answers a line of JSON for each trial"},
       {{"--timeout"}, valued, "SECONDS", "The time that one attempt at the command may take"},
       {{"--retries"}, valued, "N", "Further attempts at a command that fails (default 0)"},
+      {{"--gpus"}, valued, "N", "GPUs that each trial gets to itself, or a fraction of one"},
       {{"--shell"}, valued, "PATH", "The shell that runs the command; by default /bin/sh"},
       {{"--dim"}, valued, "N", "A number of real parameters, named x0, x1 and so on"},
       {{"--bounds"}, valued, "LO:HI", "The range of those parameters"},

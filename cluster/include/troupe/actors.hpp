@@ -41,7 +41,7 @@ struct spawn_order {
   /// With a limit, the handle belongs to a supervisor. When the actor throws, or quits with an
   /// error other than a `caf::exit_reason`, the supervisor spawns it afresh behind the same handle.
   /// After an exception, only the message that caused it is lost; the rest of the mailbox moves
-  /// over.
+  /// over. With `runtime_options::survive`, it also starts afresh on another rank if its own dies.
   std::optional<restart_limit> supervise{};
 };
 
@@ -59,6 +59,7 @@ struct service_call {
   caf::message request;
   std::optional<std::chrono::duration<double>> timeout;
   std::string purpose;
+  bool is_supervised = false;
 };
 
 service_call publishing(const runtime& host, const std::string& name, caf::strong_actor_ptr actor,

@@ -51,6 +51,9 @@ class runtime {
   /// For each rank, the lowest rank on the same host.
   [[nodiscard]] const std::vector<int>& node_of_rank() const;
 
+  /// The ranks that this one knows to have died, in rising order. See `runtime_options::survive`.
+  [[nodiscard]] std::vector<int> lost_ranks() const;
+
   [[nodiscard]] caf::actor_system& system() const;
 
   /// The threads for heavy work. An actor's handlers should only coordinate.
@@ -74,14 +77,15 @@ class runtime {
   void quiesce();
 
   /// Collective. Every rank's value, in rank order. `T` is any type that Cereal can serialize, and
-  /// may hold actor handles. Meant for small values.
+  /// may hold actor handles. Meant for small values. A lost rank gives `T{}`.
   template <class T>
   std::vector<T> all_gather(const T& mine) {
     std::vector<T> all;
     gather([&](wire::writer& out) { wire::write(out, mine); },
-           [&](wire::reader& in) {
+           [&](wire::reader* in) {
              T theirs{};
-             wire::read(in, theirs);
+             if (in != nullptr)
+               wire::read(*in, theirs);
              all.push_back(std::move(theirs));
            });
     return all;
@@ -104,7 +108,7 @@ class runtime {
   runtime(std::unique_ptr<cluster::transport> network, const runtime_options& options);
 
   void gather(const std::function<void(wire::writer&)>& write,
-              const std::function<void(wire::reader&)>& read);
+              const std::function<void(wire::reader*)>& read);
 
   std::unique_ptr<cluster::node> node_;
 };

@@ -40,6 +40,9 @@ struct runtime_options {
 
   /// A message that no handler takes fails the run, instead of giving a warning.
   bool fail_on_unhandled = false;
+
+  /// So many ranks other than rank 0 may die, and the others go on. It needs an MPI with ULFM.
+  unsigned survive = 0;
 };
 
 }  // namespace troupe

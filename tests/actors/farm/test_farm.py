@@ -159,7 +159,7 @@ def test_the_longest_command_and_the_empty_list(farm):
         (["-", "--journal", "--resume"], "looks like a flag"),
         (["-", "--journal", "/dev/null"], "must be a regular file"),
         (["-", "--template", "a {a}", "--param", "a=1"], "not both"),
-        (["--template", "a"], "need each other"),
+        (["--template", "a"], "needs values from"),
         (["--template", "a {a}", "--param", "a"], "is not NAME=A,B"),
         (["--template", "a {a}", "--param", "a=@-"], "<stdin>: has no values"),
         (["--template", "a {a}", "--param", "a=1", "--param", "a=2"], "given twice"),

@@ -165,7 +165,7 @@ def test_a_command_that_kills_its_rank_is_given_up(farm, tmp_path):
     for _ in range(2):
         result = farm(commands, *RESUME, status=1)
         assert counts(result) == [4, 1, 0]
-        assert "commands.txt:2: given up, since the job died 3 times" in result.stderr
+        assert "commands.txt:2: given up, since its rank died 3 times" in result.stderr
     assert len(lines(tmp_path / "kills")) == 3
     assert sorted(lines(tmp_path / "ran")) == ["0", "1", "2", "bystander"]
     (tmp_path / "mended").touch()

@@ -1,5 +1,5 @@
 troupe_test(thief_test thief_test.cpp LINK Troupe::tasks)
-troupe_test(scheduler_test scheduler_test.cpp LINK Troupe::tasks RANKS 1 2 3)
+troupe_test(scheduler_test scheduler_test.cpp gpus_test.cpp LINK Troupe::tasks RANKS 1 2 3)
 troupe_test(trials_test trials_test.cpp LINK Troupe::tasks RANKS 3)
 
 set(uts "${PROJECT_SOURCE_DIR}/apps/bench/tasks/rank_uts.cpp")

@@ -14,10 +14,10 @@ namespace {
 /// A rank with one slot, whose task ends only when the test says so.
 struct model_rank final : workload {
   state observe(interests /*wanted*/) override {
-    return {queue.empty(), running ? 0 : unlimited_room};
+    return {queue.empty(), {running ? 0 : unlimited_cores}};
   }
 
-  std::vector<record> share(unsigned room, bool round_up) override {
+  std::vector<record> share(resources room, bool round_up) override {
     return queue.share((queue.size() + (round_up ? 1 : 0)) / 2, room);
   }
 
@@ -25,6 +25,8 @@ struct model_rank final : workload {
     queue.merge(std::move(tasks));
     start();
   }
+
+  std::vector<std::pair<int, record>> recover(int /*dead*/) override { return {}; }
 
   void start() {
     if (!running && !queue.empty())
@@ -133,9 +135,9 @@ TEST(thief, asks_on_its_own_node_first) {
 TEST(ready_queue, a_share_is_every_other_task_that_fits) {
   ready_queue queue;
   for (std::uint64_t ticket = 0; ticket < 8; ++ticket)
-    queue.push({.options = {.cores = ticket < 2 ? 4U : 1U}, .ticket = ticket});
+    queue.push({.needs = {.cores = ticket < 2 ? 4U : 1U}, .ticket = ticket});
   std::vector<std::uint64_t> taken;
-  for (const record& task : queue.share(4, 2))
+  for (const record& task : queue.share(4, {2}))
     taken.push_back(task.ticket);
   EXPECT_EQ(taken, (std::vector<std::uint64_t>{2, 4, 6}));
   EXPECT_EQ(queue.size(), 5U);
@@ -147,7 +149,7 @@ TEST(ready_queue, a_share_leaves_the_tasks_that_are_about_to_start) {
     queue.push({.spawned = spawned, .ticket = 0});
     queue.push({.spawned = spawned, .ticket = 1});
     const std::uint64_t next = queue.next().ticket;
-    EXPECT_EQ(queue.share(1, 1, 1).size(), 1U);
+    EXPECT_EQ(queue.share(1, {1}, 1).size(), 1U);
     EXPECT_EQ(queue.pop().ticket, next);
   }
 }

@@ -2,7 +2,7 @@
 
 #include <troupe/array.hpp>
 
-#include "tests/cluster/fixture.hpp"
+#include "tests/mortal_ranks.hpp"
 
 namespace troupe::test {
 namespace {
@@ -101,6 +101,19 @@ TEST_F(array, every_rank_reaches_every_element_of_three_dimensions) {
   for_each([&](array_index at, int number) {
     EXPECT_EQ(cells[at].ask(cell::read), number * host.size());
   });
+}
+
+TEST(array_in_process, the_death_of_a_rank_fails_the_run) {
+  mortal_ranks ranks{3, 1};
+  const auto errors = ranks.run([&](runtime& host) {
+    const auto cells = make_array<cell>(host, "cells", 6);
+    host.quiesce();
+    host.run([&](caf::blocking_actor* self) {
+      ranks.kill(2);
+      self->receive([](int) {});
+    });
+  });
+  EXPECT_THAT(errors, all_fail_with("rank 2 on .* has died, which array 'cells' cannot survive"));
 }
 
 TEST_F(array, elements_start_where_the_placement_says) {

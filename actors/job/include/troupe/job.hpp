@@ -109,6 +109,7 @@ struct job_result {
   int ranks = 0;
   double seconds = 0;
   std::string device;  ///< `cuda` if an actor with a GPU path reported that `device`, else `cpu`.
+  int lost_ranks = 0;  ///< How many of the `ranks` have died; see `runtime_options::survive`.
 };
 
 /// A graph of named actors. Build it in C++ or read it from TOML, then pass it to `runtime::run`.

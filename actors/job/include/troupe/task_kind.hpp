@@ -27,6 +27,8 @@ struct evaluator {
   /// line once, however many calls and ranks give it.
   std::function<std::vector<std::string>()> warnings{};
 
+  double gpus = 0;  ///< As in `task_options`, for one call.
+
   /// Calls `run` with at most `batch` candidates. Numbers the evaluations, and turns exceptions and
   /// NaNs into failed ones. Throws `input_error`, or `error` if `run` gives another count.
   [[nodiscard]] std::vector<evaluation> operator()(std::span<const candidate> candidates,

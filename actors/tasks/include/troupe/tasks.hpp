@@ -29,6 +29,10 @@ struct task_options {
 
   /// The pool slots that the task occupies on the rank that runs it, at most the pool's size.
   unsigned cores = 1;
+
+  /// The GPUs that no other task of its host holds meanwhile, or a fraction of one. Such a task
+  /// cannot wait for a future.
+  double gpus = 0;
 };
 
 /// What the templates below are made of. Programs do not use this namespace.
@@ -185,6 +189,12 @@ class task_context {
   /// The slots that this task occupies.
   [[nodiscard]] unsigned cores() const { return cores_; }
 
+  /// The numbers of its GPUs, for `cudaSetDevice`.
+  [[nodiscard]] std::span<const int> gpus() const { return gpus_; }
+
+  /// 1, plus the ranks that have died while they ran this task.
+  [[nodiscard]] unsigned attempt() const { return attempt_; }
+
   /// Set when the run or the job has failed. A long task should look at it and return.
   [[nodiscard]] const std::atomic<bool>& cancelled() const;
 
@@ -197,6 +207,8 @@ class task_context {
 
   stealing::engine& engine_;
   unsigned cores_;
+  unsigned attempt_ = 1;
+  std::span<const int> gpus_;
 };
 
 /// Totals since the scheduler was made.

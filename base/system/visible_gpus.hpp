@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace troupe::base {
+
+struct visible_gpu {
+  std::string name;            ///< What selects it in `CUDA_VISIBLE_DEVICES`.
+  std::uint64_t identity = 0;  ///< The same for all processes of a host that mean this GPU.
+};
+
+/// The GPUs in `CUDA_VISIBLE_DEVICES`, or else those whose device files this process may open, in
+/// the order in which CUDA numbers them. It does not start CUDA.
+std::vector<visible_gpu> visible_gpus();
+
+}  // namespace troupe::base
