@@ -48,6 +48,7 @@ inline std::vector<jobs::planned_actor> plan_of_study(const problem& spec,
       auto task = given.get<value::table>("task");
       task.erase("timeout");
       task.erase("retries");
+      task.erase("gpus");
       changes["task"] = std::move(task);
     }
     part.push_back(stripped(plan[*server], "objective", {}, std::move(changes)));

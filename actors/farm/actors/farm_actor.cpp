@@ -85,6 +85,8 @@ class farm_actor : public job_actor {
   /// Runs on the pool, before any handler has a reason to touch these members.
   void load() {
     list_ = load_commands(parameters(), cancelled());
+    for (const std::string& line : list_.warnings)
+      warn(line);
     if (parameters().get<bool>("dry_run"))
       return list_commands();
     const bool redo_failed = parameters().get<bool>("resume_failed");

@@ -1,6 +1,7 @@
 #include "actors/farm/actors/parameters.hpp"
 
 #include <algorithm>
+#include <filesystem>
 #include <iterator>
 #include <tuple>
 
@@ -43,6 +44,22 @@ void check_one_source(const settings& given) {
     given.refuse(values, fmt::format("'{}' needs a 'template'", values));
   if (source == nullptr)
     given.refuse("commands", "a farm needs a file of 'commands', a 'template' or 'command' tables");
+}
+
+/// Other outputs of an actor may replace its inputs at the end, but the log is written at once.
+void check_log_is_no_input(const settings& given) {
+  std::vector<value> inputs = value_files(given);
+  for (const char* each : {"commands", "rows"}) {
+    if (given.has(each))
+      inputs.push_back(given.at(each));
+  }
+  for (const value& input : inputs) {
+    const auto path = input.as<std::string>();
+    if (std::error_code missing;
+        std::filesystem::equivalent(path, given.get<std::string>("joblog"), missing))
+      given.refuse("joblog",
+                   fmt::format("the job log would overwrite the farm's input '{}'", path));
+  }
 }
 
 }  // namespace
@@ -126,6 +143,8 @@ void check_farm(const settings& given) {
   if (given.has("encoding") && !given.has("commands") && !given.has("rows") &&
       value_files(given).empty())
     given.refuse("encoding", "'encoding' has no effect, because the farm reads no file");
+  if (given.has("joblog"))
+    check_log_is_no_input(given);
   process::shell_of(given);
   if (given.has("template"))
     std::ignore = sweep{given};

@@ -32,6 +32,7 @@ struct command {
 struct command_list {
   std::string file;  ///< What the commands' lines count in.
   std::vector<command> commands;
+  std::vector<std::string> warnings{};
 };
 
 /// The command's name, or else its text, on one line of bounded length.

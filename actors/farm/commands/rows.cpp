@@ -5,6 +5,7 @@
 #include "actors/tasks/process/shell_text.hpp"
 #include "base/core/messages.hpp"
 #include "base/formats/bytes/byte_source.hpp"
+#include "base/formats/csv/cells.hpp"
 #include "base/formats/csv/dialect.hpp"
 
 namespace troupe::farm {
@@ -68,6 +69,7 @@ row_table read_rows(const std::string& path, const std::string& hint, const text
     if (table.lines.size() == most_commands)
       base::refuse(where, "a farm takes at most {} commands", most_commands);
     table.lines.push_back(where.line);
+    table.ends_with_totals = formats::is_totals(row);
     for (std::size_t column = 0; column < width; ++column)
       table.columns[column].push_back(row.cells[column].value());
   }

@@ -13,6 +13,7 @@ struct row_table {
   std::vector<std::string> names;  ///< With `_` for what a template's name cannot have.
   std::vector<std::vector<std::string>> columns;
   std::vector<std::uint64_t> lines;  ///< Where each row starts.
+  bool ends_with_totals = false;
 };
 
 /// `hint` is a name that the header is likely to have. Throws `input_error`.

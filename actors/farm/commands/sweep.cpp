@@ -147,6 +147,10 @@ command_list sweep::expand(const command& defaults, const text_reading& how) con
   std::ranges::move(table.columns, std::back_inserter(lists));
   check_size(form, lists, count, where_);
   command_list made{table.file, {}};
+  if (table.ends_with_totals) {
+    made.warnings.push_back(place{table.file, table.lines.back()}.describe(
+        "this row may hold totals, but gets a command like the others"));
+  }
   made.commands.reserve(count);
   std::vector<std::string_view> values(lists.size());
   for (std::size_t combination = 0; combination < count; ++combination) {

@@ -81,6 +81,10 @@ def test_a_bad_table_runs_nothing(rows, tmp_path, table, template, message):
     assert [each.name for each in tmp_path.iterdir()] == ["rows.csv"]
 
 
+def test_a_last_row_of_totals_is_pointed_out(rows):
+    assert "rows.csv:5: this row may hold totals" in rows(TABLE + "Total,7.501,\n").stderr
+
+
 def test_a_failure_names_its_row(rows):
     assert "rows.csv:3: exit status 4" in rows("c\n0\n4\n", template="exit {c}", status=1).stderr
 
