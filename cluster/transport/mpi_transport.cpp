@@ -175,6 +175,15 @@ class mpi_transport final : public transport {
     return ulfm::assess(code, heads_);
   }
 
+  /// For a call on many requests, whose errors are in the first so many of `statuses_`.
+  bool any_failed(int code, std::size_t count) {
+    if (code != MPI_ERR_IN_STATUS)
+      return check(code) != ulfm::damage::none;
+    for (const MPI_Status& each : std::span{statuses_}.first(count))
+      check(each.MPI_ERROR == MPI_ERR_PENDING ? MPI_SUCCESS : each.MPI_ERROR);
+    return someone_died_ = true;
+  }
+
   bool is_complete(MPI_Request& request) {
     int complete = 0;
     return check(MPI_Test(&request, &complete, MPI_STATUS_IGNORE)) == ulfm::damage::failed ||
@@ -251,8 +260,10 @@ class mpi_transport final : public transport {
   bool finish_sends() {
     int finished = 0;
     indices_.resize(sends_.size());
-    check(MPI_Testsome(static_cast<int>(sends_.size()), sends_.data(), &finished, indices_.data(),
-                       MPI_STATUSES_IGNORE));
+    statuses_.resize(sends_.size());
+    const int code = MPI_Testsome(static_cast<int>(sends_.size()), sends_.data(), &finished,
+                                  indices_.data(), statuses_.data());
+    any_failed(code, finished);
     std::sort(indices_.begin(), indices_.begin() + finished, std::greater{});
     for (const int index : std::span{indices_}.first(finished))
       forget_send(index);
@@ -308,9 +319,10 @@ class mpi_transport final : public transport {
       for (; !queue.empty(); queue.pop_front()) {
         arrival& first = queue.front();
         int complete = 0;
-        first.is_broken |=
-            check(MPI_Testall(static_cast<int>(first.requests.size()), first.requests.data(),
-                              &complete, MPI_STATUSES_IGNORE)) != ulfm::damage::none;
+        statuses_.assign(first.requests.size(), {});
+        const int code = MPI_Testall(static_cast<int>(first.requests.size()), first.requests.data(),
+                                     &complete, statuses_.data());
+        first.is_broken |= any_failed(code, first.requests.size());
         if (complete == 0 || first.is_broken)
           break;
         deliver(from, first.parts.front(), std::span{first.parts}.subspan(1));
@@ -328,6 +340,7 @@ class mpi_transport final : public transport {
   std::vector<MPI_Request> sends_;
   std::vector<departure> sending_;  // Keeps the memory of each request in `sends_` alive.
   std::vector<int> indices_;
+  std::vector<MPI_Status> statuses_;
   buffer staging_{1024};                // Used again for as long as MPI is done with it at once.
   std::vector<std::size_t> under_way_;  // For each rank, the used part of its window.
   std::map<int, std::deque<buffer>> held_back_;

@@ -22,10 +22,11 @@ COMMANDS = 120
 FARM = ": > started; echo {n}; [ {n} -gt 6 ] || seq 50000; sleep 0.03; echo end {n}"
 SCORE = ": > started; sleep 0.03; x={x}; y={y}; echo $(((x - 30) * (x - 30) + y * y))"
 SPACE = ["--param=x=int:-99:99", "--param=y=int:-99:99", "--evaluations=100", "--csv=all.csv"]
+# Each makes something named `started` once it is under way.
 JOBS = {
     "farm": ["farm", "--template", FARM, f"--range=n=1:{COMMANDS}", "--keep-order"],
     "search": ["evolve", "--command", SCORE, *SPACE],
-    "tune": ["run", "../configs/tune.toml", "--set=best.output=tune.csv"],
+    "tune": ["run", "../configs/tune.toml", "--set=best.output=tune.csv", "--checkpoint=started"],
     "tasks": None,
 }
 
@@ -53,19 +54,15 @@ class Survivor:
         if name == "tune":
             shutil.copytree(ROOT / "configs", folder / "configs")
             (folder / "build/data").mkdir(parents=True)
-            (folder / "build/data/glosses.vw").write_text(examples(10_000))
+            (folder / "build/data/glosses.vw").write_text(examples(20_000))
         self.expected, report = self.run(8, lambda ranks: None)
         self.seconds = report["seconds"]
-
-    def has_started(self):
-        """The tuning job shows it by the draft of its output."""
-        return (self.folder / "started").exists() or any(self.folder.glob(".*"))
 
     def run(self, size, meddle):
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir()
         with started(self.words, self.folder, size) as launcher:
-            wait_until(lambda: self.has_started() or launcher.poll() is not None)
+            wait_until(lambda: (self.folder / "started").exists() or launcher.poll() is not None)
             ranks = {rank_in(pid): pid for pid in ranks_of(launcher)}
             meddle(ranks)
             status = launcher.wait(120)
