@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include <troupe/device.hpp>
+#include <troupe/error.hpp>
 #include <troupe/sort_request.hpp>
 
 #include "gpu/search/search_types.hpp"
@@ -15,7 +17,18 @@
 // The interface of the CUDA library. It is opened at run time, so the rest of Troupe neither links
 // CUDA nor pays for starting it.
 
+struct CUstream_st;
+
 namespace troupe::gpu {
+
+/// A sort throws this before it has written anything.
+class out_of_device_memory : public error {
+ public:
+  using error::error;
+};
+
+/// Does what `memcpy` does, perhaps on several threads.
+using host_copier = std::function<void(void* target, const void* source, std::size_t bytes)>;
 
 /// Where a request's arrays are.
 enum class memory_space { host, device };
@@ -26,10 +39,11 @@ enum class memory_space { host, device };
 ///                                                unsigned count, double* values,
 ///                                                double* violations)
 ///
-/// Thread `t` of the grid, if below `count`, finds coordinate `j` at `points[j * stride + t]`.
+/// Point `t`, if below `count`, has coordinate `j` at `points[j * stride + t]`, and a thread.
 struct objective_source {
   std::string text;
   bool constrained = false;  ///< Whether the kernel writes `violations`.
+  bool takes_warps = false;  ///< Whether a point gets a warp, if the grid has one for each.
 };
 
 /// A compiled objective. Like a search, it may outlive the device that made it.
@@ -60,8 +74,15 @@ class cuda_device {
  public:
   virtual ~cuda_device() = default;
 
-  /// The request has been checked. Host data may be larger than the GPU's memory.
+  /// The request has been checked. Host data may be larger than the GPU's memory. A sort of device
+  /// memory follows the work of the default stream.
   virtual void sort(const sort_request& request, memory_space space) = 0;
+
+  /// Makes a sort of device memory part of that stream, and does not wait for it.
+  virtual void queue_sort(const sort_request& request, CUstream_st* stream) = 0;
+
+  /// How sorts move pageable memory into and out of their pinned buffers.
+  virtual void copy_with(host_copier copy) = 0;
 
   [[nodiscard]] virtual std::unique_ptr<cuda_objective> compile(const objective_source& source,
                                                                 std::size_t dimensions) = 0;

@@ -50,9 +50,28 @@ def costly_2_ranks(flags: argparse.Namespace) -> float:
     return statistics.median(one / two for one, two in zip(times[1], times[2], strict=True))
 
 
+def islands_2_ranks(flags: argparse.Namespace) -> float:
+    """The same for 4 islands on a formula."""
+    search = [flags.troupe, "evolve", "--expr", RASTRIGIN, "--dim=100", "--bounds=-5.12:5.12"]
+    search += ["--evaluations=4000000", "--islands=4", "--threads=1", "--device=cpu", "--json"]
+    times: dict[int, list[float]] = {1: [], 2: []}
+    results = set()
+    for _ in range(flags.rounds):
+        for ranks, taken in times.items():
+            found = json.loads(run([*launcher(ranks), *search]).stdout.splitlines()[-1])
+            taken.append(found["seconds"])
+            results.add(json.dumps(found["actors"]))
+    if len(results) != 1:
+        sys.exit(f"the runs differ: {results}")
+    for ranks, taken in times.items():
+        say(f"{'islands_2_ranks':<16} {ranks} rank(s) {statistics.median(taken):7.2f} s")
+    return statistics.median(one / two for one, two in zip(times[1], times[2], strict=True))
+
+
 CASES: dict[str, Callable[[argparse.Namespace], float]] = {
     "expression": expression,
     "costly_2_ranks": costly_2_ranks,
+    "islands_2_ranks": islands_2_ranks,
 }
 
 

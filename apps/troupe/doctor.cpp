@@ -66,12 +66,11 @@ findings examine_this_rank(const runtime& host) {
   }
   std::vector<int> ranks(static_cast<std::size_t>(host.size()));
   std::iota(ranks.begin(), ranks.end(), 0);
-  const device_options device =
-      jobs::share_gpus(device_choice::cuda, ranks, host.node_of_rank(), host.rank());
+  const device_options device = jobs::share_gpus(device_choice::cuda, ranks, host, host.rank());
   const std::size_t index = device.gpu % all.gpus.size();
   const gpu_description& gpu = all.gpus[index];
-  found.gpu = fmt::format("GPU {} of {}, {}, sm_{}, {} MiB", index, all.gpus.size(), gpu.name,
-                          gpu.compute_capability, gpu.memory >> 20);
+  found.gpu = fmt::format("GPU {} of {}, {}, sm_{}, {} MiB, {}", index, all.gpus.size(), gpu.name,
+                          gpu.compute_capability, gpu.memory >> 20, gpu.uuid);
   try {
     found.verdict = test_gpu(host.workers(), device);
   } catch (const error& problem) {

@@ -98,7 +98,7 @@ std::uint64_t digest(const std::string& bytes) {
 gpu_view own_gpus() {
   gpu_view view;
   for (const base::visible_gpu& each : base::visible_gpus())
-    view = {view.count + 1, view.digest + static_cast<std::uint32_t>(each.identity)};
+    view.push_back(each.identity);
   return view;
 }
 
@@ -169,7 +169,7 @@ cluster_layout lay_out(const std::vector<greeting>& all) {
     claims.push_back(rank.cores);
     layout.gpus.push_back(rank.gpus);
   }
-  if (std::ranges::none_of(layout.gpus, &gpu_view::count))
+  if (std::ranges::all_of(layout.gpus, &gpu_view::empty))
     layout.gpus = {};
   layout.budgets = base::share_cores(claims);
   layout.binding_warning = base::unused_cores_warning(claims);

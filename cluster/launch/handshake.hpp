@@ -12,15 +12,8 @@
 
 namespace troupe::cluster {
 
-/// The GPUs that a rank sees.
-struct gpu_view {
-  std::uint32_t count = 0;
-  std::uint32_t digest = 0;  ///< Equal for the ranks of a host that see the same ones.
-
-  bool operator==(const gpu_view&) const = default;
-
-  void serialize(auto& archive) { archive(count, digest); }
-};
+/// The identities of the GPUs that a rank sees.
+using gpu_view = std::vector<std::uint64_t>;
 
 /// What the ranks learn about each other before any actor exists.
 struct cluster_layout {

@@ -15,7 +15,8 @@ endif()
 troupe_module(gpu FOLDER ..)
 add_subdirectory(../cuda cuda)
 
-add_executable(gpu_check ../search/cuda_source.cpp comparison.cpp main.cu plain_search.cpp
+add_executable(gpu_check ../search/cuda_source.cpp comparison.cpp loops.cu main.cu plain_search.cpp
   search_comparison.cpp timing.cu)
 troupe_configure_cuda(gpu_check)
+target_include_directories(gpu_check PRIVATE ../../actors/evolve/search/include)
 target_link_libraries(gpu_check PRIVATE troupe_cuda)

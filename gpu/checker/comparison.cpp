@@ -32,8 +32,6 @@ void run_on_device_memory(gpu::cuda_device& device, const sort_request& host) {
                               ? values
                               : mirror(host.sorted_values, outputs, host.value_type);
   request.indices = static_cast<std::int64_t*>(mirror(host.indices, outputs, number_type::int64));
-  // A copy from pageable memory may return before it has arrived.
-  check_cuda(cudaDeviceSynchronize(), "copy to the device");
   device.sort(request, gpu::memory_space::device);
   const auto fetch = [&](void* target, const void* source, number_type type) {
     if (source != nullptr)
@@ -49,12 +47,12 @@ void run_on_device_memory(gpu::cuda_device& device, const sort_request& host) {
 
 const std::vector<case_size>& edge_sizes() {
   static const std::vector<case_size> sizes{
-      {0, 5, 2},       {3, 0, 0},       {2, 9, 0},       {2100, 1, 1},   {5, 2, 1},
-      {700, 3, 2},     {3, 8, 8},       {130, 9, 4},     {9, 31, 7},     {3, 64, 1},
-      {9, 65, 32},     {3, 255, 33},    {9, 256, 8},     {5, 257, 64},   {2, 512, 256},
-      {3, 513, 256},   {2, 1000, 65},   {3, 1024, 128},  {1, 1025, 129}, {2, 2048, 257},
-      {1, 2049, 257},  {3, 2100, 1500}, {1, 4096, 1},    {2, 5000, 100}, {3, 4200, 300},
-      {2, 8400, 2049}, {1, 9000, 2048}, {1, 21000, 300}, {1, 21001, 256}};
+      {0, 5, 2},       {3, 0, 0},       {2, 9, 0},       {2100, 1, 1},    {5, 2, 1},
+      {700, 3, 2},     {3, 8, 8},       {130, 9, 4},     {9, 31, 7},      {3, 64, 1},
+      {9, 65, 32},     {3, 255, 33},    {9, 256, 8},     {5, 257, 64},    {2, 512, 256},
+      {3, 513, 256},   {2, 1000, 65},   {3, 1024, 128},  {1, 1025, 129},  {2, 2048, 257},
+      {1, 2049, 257},  {3, 2100, 1500}, {1, 4096, 1},    {2, 5000, 100},  {3, 4200, 300},
+      {2, 8400, 2049}, {1, 9000, 2048}, {1, 21000, 300}, {1, 21001, 256}, {3, 7000, 1700}};
   return sizes;
 }
 

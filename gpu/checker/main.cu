@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "gpu/checker/comparison.hpp"
+#include "gpu/checker/loops.hpp"
 #include "gpu/checker/search_comparison.hpp"
 #include "gpu/checker/timing.hpp"
 
@@ -36,8 +37,17 @@ bool compare_searches(const std::vector<search_case>& cases) {
   return differing == 0;
 }
 
+bool loops_agree() {
+  const std::vector<std::string> differing = compare_loops();
+  for (const std::string& name : differing)
+    std::printf("DIFFERS: %s\n", name.c_str());
+  std::printf("loops: %zu differ\n", differing.size());
+  return differing.empty();
+}
+
 bool compare_sample_of_all() {
-  const bool same = compare("edges between algorithms", 0, edge_sizes(), 8);
+  bool same = compare("edges between algorithms", 0, edge_sizes(), 8);
+  same &= loops_agree();
   return compare_searches({{5, 40, 300, true}, {130, 70, 300}, {2, 2100, 6000, true}}) && same;
 }
 
@@ -50,11 +60,8 @@ bool compare_all() {
   std::vector<case_size> short_rows;
   for (std::size_t length = 0; length <= 1025; ++length)
     short_rows.push_back({1 + length % 5, length, length / (1 + length % 7)});
-  const std::vector<case_size> large{{1, 3'000'001, 100},
-                                     {2, 1'100'000, 5000},
-                                     {4000, 256, 8},
-                                     {300, 5000, 256},
-                                     {60, 30'000, 1000}};
+  const std::vector<case_size> large{{1, 3'000'001, 100}, {2, 1'100'000, 5000}, {4000, 256, 8},
+                                     {300, 5000, 256},    {60, 30'000, 1000},   {500, 3000, 3000}};
   bool same = compare("every length to 1,025", 0, short_rows, 56);
   same &= compare("edges between algorithms", 0, edge_sizes(), 56);
   same &= compare("large", 0, large, 56);
@@ -68,30 +75,33 @@ bool compare_all() {
   return same;
 }
 
-bool run(std::string_view step) {
+enum status : int { passed = 0, wrong = 1, too_slow = 4 };
+
+status run(std::string_view step) {
   if (step == "device") {
     const gpu_description gpu = troupe_cuda_backend()->devices().front();
     std::printf("%s, sm_%d, %zu MiB\n", gpu.name.c_str(), gpu.compute_capability, gpu.memory >> 20);
-    return true;
+    return passed;
   }
   if (step == "compare")
-    return compare_all();
+    return compare_all() ? passed : wrong;
   if (step == "sample")
-    return compare_sample_of_all();
+    return compare_sample_of_all() ? passed : wrong;
   if (step == "time")
-    return time_all();
+    return time_all() ? passed : too_slow;
   std::fputs("usage: gpu_check device|compare|sample|time\n", stderr);
-  return false;
+  return wrong;
 }
 
 }  // namespace
 }  // namespace troupe::checker
 
 int main(int count, char** arguments) {
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);  // A step that runs out of time keeps what it has said.
   try {
-    return troupe::checker::run(count == 2 ? arguments[1] : "") ? 0 : 1;
+    return troupe::checker::run(count == 2 ? arguments[1] : "");
   } catch (const std::exception& failure) {
     std::fprintf(stderr, "%s\n", failure.what());
-    return 1;
+    return troupe::checker::wrong;
   }
 }

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <numbers>
 
+#include "gpu/checker/figures.hpp"
 #include "gpu/checker/plain_search.hpp"
 #include "gpu/search/cuda_source.hpp"
 
@@ -176,7 +177,7 @@ bool time_search(gpu::cuda_device& device, std::size_t dimensions, std::size_t p
       "  speedup %.1f, target %.0f %s\n",
       dimensions, population, median(gpu_rates), median(cpu_rates), speedup, target,
       speedup >= target ? "met" : "MISSED");
-  return speedup >= target;
+  return report_speedup("search of Rastrigin", "one CPU core", speedup, target);
 }
 
 }  // namespace troupe::checker

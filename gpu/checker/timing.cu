@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <cstdio>
 #include <functional>
+#include <vector>
 
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_segmented_sort.cuh>
 
+#include "gpu/checker/figures.hpp"
 #include "gpu/checker/timing.hpp"
 #include "gpu/cuda/resources.hpp"
 
@@ -81,20 +83,23 @@ bool time_beside_cub(gpu::cuda_device& device) {
   check_cuda(cudaGetLastError(), "launch a kernel");
 
   bool met = true;
-  std::printf("%-38s %9s  %-18s %9s %8s  %s\n", "float32 in device memory", "ms", "beside", "ms",
-              "speedup", "target");
+  std::printf("%-38s %9s  %-18s %9s %8s  %s\n", "float32, by default on the device", "ms", "beside",
+              "ms", "speedup", "target");
   const auto row = [&](const std::string& work, sort_request request, const char* peer_name,
                        const std::function<void()>& peer, double target) {
-    request.keys = keys.get();
-    request.sorted_keys = sorted.get();
-    const auto [ours, theirs] =
-        race({[&] { device.sort(request, gpu::memory_space::device); }, peer});
+    const auto space =
+        request.keys != nullptr ? gpu::memory_space::host : gpu::memory_space::device;
+    if (space == gpu::memory_space::device) {
+      request.keys = keys.get();
+      request.sorted_keys = sorted.get();
+    }
+    const auto [ours, theirs] = race({[&] { device.sort(request, space); }, peer});
     std::printf("%-38s %9.3f  %-18s %9.3f %8.2f", work.c_str(), ours, peer_name, theirs,
                 theirs / ours);
     if (target > 0)
       std::printf("  %.2f %s", target, theirs / ours >= target ? "met" : "MISSED");
     std::printf("\n");
-    met = met && theirs / ours >= target;
+    met &= report_speedup(work, peer_name, theirs / ours, target);
     return theirs;
   };
 
@@ -121,12 +126,34 @@ bool time_beside_cub(gpu::cuda_device& device) {
     }
   }
 
-  const auto radix = prepared([&](void* temporary, std::size_t& bytes) {
-    return cub::DeviceRadixSort::SortKeys(temporary, bytes, keys.get(), sorted.get(),
-                                          static_cast<int>(long_items));
-  });
-  row("sort 2^27 keys", {.length = long_items, .keep = long_items}, "CUB radix sort", radix,
-      1 / 1.05);
+  // The type of the count picks CUB's offsets. Troupe's counts have 64 bits.
+  const auto radix = [&](auto count) {
+    return prepared([&, count](void* temporary, std::size_t& bytes) {
+      return cub::DeviceRadixSort::SortKeys(temporary, bytes, keys.get(), sorted.get(), count);
+    });
+  };
+  const sort_request all_keys{.length = long_items, .keep = long_items};
+  row("sort 2^27 keys", all_keys, "CUB, 64-bit count", radix(long_items), 1 / 1.05);
+  row("sort 2^27 keys", all_keys, "CUB, int count", radix(static_cast<int>(long_items)), 0);
+
+  constexpr std::size_t bytes = long_items * sizeof(float);
+  std::vector<float> pageable(2 * long_items);
+  const gpu::pinned_memory pinned = gpu::make_pinned_memory(2 * bytes);
+  for (float* host : {pageable.data(), static_cast<float*>(pinned.get())}) {
+    check_cuda(cudaMemcpy(host, keys.get(), bytes, cudaMemcpyDeviceToHost), "copy from the device");
+    const auto there_and_back = [&] {
+      check_cuda(cudaMemcpy(sorted.get(), host, bytes, cudaMemcpyHostToDevice),
+                 "copy to the device");
+      check_cuda(cudaMemcpy(host + long_items, sorted.get(), bytes, cudaMemcpyDeviceToHost),
+                 "copy from the device");
+    };
+    sort_request request = all_keys;
+    request.keys = host;
+    request.sorted_keys = host + long_items;
+    row(host == pageable.data() ? "sort 2^27 keys in pageable memory"
+                                : "sort 2^27 keys in pinned memory",
+        request, "copies both ways", there_and_back, 0);
+  }
 
   const auto copy = [&] {
     check_cuda(

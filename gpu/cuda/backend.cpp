@@ -11,10 +11,20 @@
 namespace troupe::gpu {
 namespace {
 
-constexpr int oldest_capability = 80;
+constexpr int toolkit = CUDART_VERSION / 1000;
+constexpr int oldest_capability = toolkit < 13 ? 70 : 75;
 
 gpu_description describe(const cudaDeviceProp& properties) {
-  return {properties.name, properties.major * 10 + properties.minor, properties.totalGlobalMem};
+  std::string uuid = "GPU";
+  for (int at = 0; const char byte : properties.uuid.bytes) {
+    if (at == 0 || (at >= 4 && at <= 10 && at % 2 == 0))
+      uuid += '-';
+    for (const int shift : {4, 0})
+      uuid += "0123456789abcdef"[byte >> shift & 15];
+    ++at;
+  }
+  return {properties.name, properties.major * 10 + properties.minor, properties.totalGlobalMem,
+          uuid};
 }
 
 cudaDeviceProp properties_of(int index) {
@@ -27,6 +37,14 @@ cudaDeviceProp properties_of(int index) {
 std::vector<int> usable_devices() {
   int count = 0;  // Stays unwritten when there is no driver.
   const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaErrorInsufficientDriver) {
+    static_cast<void>(cudaGetLastError());
+    throw error{"NVIDIA's driver is missing or too old: CUDA " + std::to_string(toolkit) +
+                " needs " +
+                (toolkit == 12   ? "driver 525 or later"
+                 : toolkit == 13 ? "driver 580 or later"
+                                 : "its own generation of drivers")};
+  }
   check_cuda(status == cudaSuccess && count == 0 ? cudaErrorNoDevice : status, "find a GPU");
   std::vector<int> usable;
   for (int index = 0; index < count; ++index) {
@@ -34,8 +52,9 @@ std::vector<int> usable_devices() {
       usable.push_back(index);
   }
   if (usable.empty()) {
-    throw error{"the GPU " + describe(properties_of(0)).name +
-                " is too old: Troupe needs compute capability 8.0"};
+    throw error{"the GPU " + describe(properties_of(0)).name + " is too old: with CUDA " +
+                std::to_string(toolkit) + ", Troupe needs compute capability 7." +
+                std::to_string(oldest_capability % 10)};
   }
   return usable;
 }
@@ -63,28 +82,19 @@ class open_device final : public cuda_device {
   }
 
   void sort(const sort_request& request, memory_space space) override {
-    if (request.rows == 0 || request.keep == 0 ||
-        (request.sorted_keys == nullptr && request.sorted_values == nullptr &&
-         request.indices == nullptr))
-      return;
-    select();
-    try {
+    serve(request, space, [&] {
       if (space == memory_space::host)
-        return sorter_->sort_host_memory(request);
-      check_reachable(request.keys, "keys");
-      check_reachable(request.values, "values");
-      check_reachable(request.sorted_keys, "sorted_keys");
-      check_reachable(request.sorted_values, "sorted_values");
-      check_reachable(request.indices, "indices");
-      sorter_->sort_device_memory(request);
-    } catch (const std::bad_alloc&) {
-      sorter_->abandon();
-      throw error{"there is not enough host memory for this sort on the GPU"};
-    } catch (...) {
-      sorter_->abandon();
-      throw;
-    }
+        sorter_->sort_host_memory(request);
+      else
+        sorter_->sort_device_memory(request);
+    });
   }
+
+  void queue_sort(const sort_request& request, CUstream_st* stream) override {
+    serve(request, memory_space::device, [&] { sorter_->queue_on(stream, request); });
+  }
+
+  void copy_with(host_copier copy) override { sorter_->copy_with(copy); }
 
   [[nodiscard]] std::unique_ptr<cuda_objective> compile(const objective_source& source,
                                                         std::size_t dimensions) override {
@@ -100,6 +110,31 @@ class open_device final : public cuda_device {
 
  private:
   void select() const { check_cuda(cudaSetDevice(index_), "select a device"); }
+
+  template <class Sort>
+  void serve(const sort_request& request, memory_space space, const Sort& sort) {
+    if (request.rows == 0 || request.keep == 0 ||
+        (request.sorted_keys == nullptr && request.sorted_values == nullptr &&
+         request.indices == nullptr))
+      return;
+    select();
+    try {
+      if (space == memory_space::device) {
+        check_reachable(request.keys, "keys");
+        check_reachable(request.values, "values");
+        check_reachable(request.sorted_keys, "sorted_keys");
+        check_reachable(request.sorted_values, "sorted_values");
+        check_reachable(request.indices, "indices");
+      }
+      sort();
+    } catch (const std::bad_alloc&) {
+      sorter_->abandon();
+      throw error{"there is not enough host memory for this sort on the GPU"};
+    } catch (...) {
+      sorter_->abandon();
+      throw;
+    }
+  }
 
   /// A kernel that touched such an array would leave the whole process unable to use CUDA.
   void check_reachable(const void* array, const std::string& name) const {

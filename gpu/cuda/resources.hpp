@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "gpu/cuda/work.hpp"
+#include "gpu/cuda_backend.hpp"
 
 // Owners of CUDA's handles. Releasing one fails only when the device already has, and the call that
 // met that failure has reported it.
@@ -39,7 +40,12 @@ inline owned_event make_event() {
 inline device_memory make_device_memory(std::size_t bytes) {
   void* memory = nullptr;
   const std::string what = "allocate " + std::to_string(bytes) + " bytes on the device";
-  check_cuda(cudaMalloc(&memory, bytes), what.c_str());
+  const cudaError_t status = cudaMalloc(&memory, bytes);
+  if (status == cudaErrorMemoryAllocation) {
+    static_cast<void>(cudaGetLastError());
+    throw out_of_device_memory{"CUDA failed to " + what + ": " + cudaGetErrorString(status)};
+  }
+  check_cuda(status, what.c_str());
   return device_memory{memory};
 }
 

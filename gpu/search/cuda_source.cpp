@@ -2,6 +2,7 @@
 
 #include "gpu/search/cuda_source.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <charconv>
 #include <cmath>
@@ -72,11 +73,12 @@ std::string literal(double value) {
   return {digits, end};
 }
 
-std::string code_of(const step& one, const std::string& counter = {}) {
+std::string code_of(const step& one, const std::string& counter = {},
+                    std::string_view pattern = {}) {
   if (one.what == operation::constant)
     return literal(one.value);
   std::string code;
-  for (const char letter : pattern_of(one.what)) {
+  for (const char letter : pattern.empty() ? pattern_of(one.what) : pattern) {
     if (letter >= 'A' && letter <= 'C')
       code += name_of(one.operands[letter - 'A']);
     else if (letter == 'I')
@@ -87,7 +89,27 @@ std::string code_of(const step& one, const std::string& counter = {}) {
   return code;
 }
 
-std::string function_of(const std::string& name, const expression::program& program) {
+/// A lane beyond the last term repeats that one.
+constexpr std::string_view shared_loop =
+    "for (long long next = (int)A, last = (int)B; next <= last; next += lanes) {\n"
+    "  const int I = (int)(next + lane < last ? next + lane : last);";
+
+/// `fold` takes in one term, and is repeated for that of each lane. Its term may be a value from
+/// before the loop, so that is not overwritten but hidden.
+std::string shared_fold(const std::vector<step>& steps, std::size_t closer,
+                        const std::string& fold) {
+  const std::string term = name_of(steps[closer].operands[1]);
+  return "const double own = " + term +
+         ";\n#pragma unroll 1\n"
+         "  for (int from = 0; from < lanes && next + from <= last; ++from) {\n"
+         "  const double " +
+         term + " = lanes == 1 ? own : __shfl_sync(~0u, own, from);\n  " + fold + "  }\n";
+}
+
+/// With `takes_warps`, the lanes share out the terms of each outermost loop. Each lane then folds
+/// all terms in their order, so the result has the same bits as one thread's.
+std::string function_of(const std::string& name, const expression::program& program,
+                        bool takes_warps) {
   const std::vector<step>& steps = program.steps;
   std::vector<std::size_t> closer(steps.size());
   for (std::size_t i = 0; i < steps.size(); ++i)
@@ -96,19 +118,24 @@ std::string function_of(const std::string& name, const expression::program& prog
 
   // The values are not `const`, or the compiler would warn about a constant that divides by zero.
   std::string text = "static __device__ __forceinline__ double " + name +
-                     "(const double* __restrict__ point, unsigned stride) {\n";
+                     "(const double* __restrict__ point, unsigned stride, [[maybe_unused]] int "
+                     "lane, [[maybe_unused]] int lanes) {\n";
   const auto define = [&](std::size_t position, const std::string& value) {
     text += "  [[maybe_unused]] double " + name_of(position) + " = " + value + ";\n";
   };
+  int depth = 0;
   for (std::size_t i = 0; i < steps.size(); ++i) {
     if (steps[i].what == operation::loop) {
       const std::string counter = name_of(i, 'i');
       define(closer[i], steps[closer[i]].what == operation::sum ? "0.0" : "1.0");
       // Left alone, the compiler unrolls a loop with constant bounds, however long that takes.
-      text += "#pragma unroll 1\n  " + code_of(steps[i], counter) + "\n";
+      const bool is_shared = depth++ == 0 && takes_warps;
+      text +=
+          "#pragma unroll 1\n  " + code_of(steps[i], counter, is_shared ? shared_loop : "") + "\n";
       define(i, counter);
     } else if (closes_loop(steps[i].what)) {
-      text += "  " + name_of(i) + code_of(steps[i]) + ";\n  }\n";
+      const std::string fold = name_of(i) + code_of(steps[i]) + ";\n";
+      text += "  " + (--depth == 0 && takes_warps ? shared_fold(steps, i, fold) : fold) + "  }\n";
     } else {
       define(i, code_of(steps[i]));
     }
@@ -130,26 +157,40 @@ __device__ inline double excess(double constraint) {
 constexpr std::string_view kernel_start = R"(extern "C" __global__ void __launch_bounds__(256)
 troupe_evaluate(const double* __restrict__ points, unsigned stride, unsigned count,
                 double* __restrict__ values, double* __restrict__ violations) {
-  const unsigned t = blockIdx.x * blockDim.x + threadIdx.x;
+)";
+
+constexpr std::string_view kernel_body = R"(  const int lane = threadIdx.x % lanes;
+  const unsigned t = (blockIdx.x * blockDim.x + threadIdx.x) / lanes;
   if (t >= count)
     return;
-  values[t] = objective(points + t, stride);
+  const double value = objective(points + t, stride, lane, lanes);
+  if (lane == 0)
+    values[t] = value;
 )";
+
+constexpr std::size_t fewest_parameters_for_warps = 64;
 
 }  // namespace
 
 objective_source cuda_source(const search_problem& problem) {
-  std::string text = std::string{helpers} + function_of("objective", problem.objective);
+  const bool takes_warps =
+      problem.objective.dimension >= fewest_parameters_for_warps &&
+      std::ranges::count(problem.objective.steps, operation::loop, &step::what) > 0;
+  std::string text =
+      std::string{helpers} + function_of("objective", problem.objective, takes_warps);
   std::string violation = "  double violation = 0;\n";
   for (std::size_t i = 0; i < problem.constraints.size(); ++i) {
     const std::string name = "constraint" + std::to_string(i);
-    text += function_of(name, problem.constraints[i]);
-    violation += "  violation += excess(" + name + "(points + t, stride));\n";
+    text += function_of(name, problem.constraints[i], takes_warps);
+    violation += "  violation += excess(" + name + "(points + t, stride, lane, lanes));\n";
   }
   text += kernel_start;
+  text += takes_warps ? "  const int lanes = gridDim.x * (blockDim.x / 32) >= count ? 32 : 1;\n"
+                      : "  const int lanes = 1;\n";
+  text += kernel_body;
   if (!problem.constraints.empty())
-    text += violation + "  violations[t] = violation;\n";
-  return {text + "}\n", !problem.constraints.empty()};
+    text += violation + "  if (lane == 0)\n    violations[t] = violation;\n";
+  return {text + "}\n", !problem.constraints.empty(), takes_warps};
 }
 
 }  // namespace troupe::gpu

@@ -1,7 +1,9 @@
 #include <array>
 #include <cstdint>
+#include <cstring>
 
 #include <troupe/error.hpp>
+#include <troupe/parallel.hpp>
 #include <troupe/sort.hpp>
 
 #include "base/core/messages.hpp"
@@ -88,6 +90,17 @@ bool repays_gpu(const sort_request& request, unsigned threads, bool started) {
   return request.rows * request.length / threads >= per_thread;
 }
 
+/// One thread cannot copy as fast as the bus.
+void copy_on(pool& threads, void* target, const void* source, std::size_t bytes) {
+  constexpr std::size_t part = std::size_t{256} << 10;
+  const auto copy_part = [&](std::size_t number) {
+    const std::size_t at = number * part;
+    std::memcpy(static_cast<std::byte*>(target) + at, static_cast<const std::byte*>(source) + at,
+                std::min(part, bytes - at));
+  };
+  parallel_for(threads, (bytes + part - 1) / part, copy_part, {.min_size = 2});
+}
+
 }  // namespace
 
 struct sorter::state {
@@ -96,6 +109,7 @@ struct sorter::state {
   std::unique_ptr<gpu::cpu_device> cpu;
   std::unique_ptr<gpu::cuda_device> cuda;
   bool used_cuda = false;
+  std::string why_not_gpu{};
 
   gpu::cpu_device& use_cpu() {
     if (!cpu)
@@ -104,16 +118,39 @@ struct sorter::state {
   }
 
   gpu::cuda_device& use_cuda() {
-    if (!cuda)
+    if (!cuda) {
       cuda = gpu::open_gpu(options);
+      cuda->copy_with(std::bind_front(copy_on, std::ref(threads)));
+    }
     used_cuda = true;
     return *cuda;
   }
 
-  [[nodiscard]] bool picks_cuda(const sort_request& request) const {
-    if (options.choice != device_choice::automatic)
-      return options.choice == device_choice::cuda;
-    return repays_gpu(request, threads.size(), cuda != nullptr) && !find_gpus().gpus.empty();
+  /// For `automatic`. Returns false, with the arrays untouched, if the CPU has to do it.
+  bool try_cuda(const sort_request& request) {
+    if (!why_not_gpu.empty() || !repays_gpu(request, threads.size(), cuda != nullptr) ||
+        find_gpus().gpus.empty())
+      return false;
+    try {
+      use_cuda().sort(request, gpu::memory_space::host);
+    } catch (const error& problem) {
+      // Any other failure may have come after some of the input was overwritten.
+      if (cuda && dynamic_cast<const gpu::out_of_device_memory*>(&problem) == nullptr)
+        throw;
+      why_not_gpu = problem.what();
+      used_cuda = false;
+      cuda.reset();
+    }
+    return used_cuda;
+  }
+
+  /// Null if the request has nothing to write.
+  gpu::cuda_device* device_for(const sort_request& request) {
+    if (options.choice == device_choice::cpu)
+      throw input_error{"the arrays are in a GPU's memory, but the sorter's device is cpu"};
+    const bool has_work = check(request);
+    gpu::cuda_device& opened = use_cuda();
+    return has_work ? &opened : nullptr;
   }
 };
 
@@ -131,19 +168,24 @@ void sorter::run(const sort_request& request) {
   state_->used_cuda = state_->options.choice == device_choice::cuda;
   if (!has_work)
     return;
-  if (state_->picks_cuda(request))
+  if (state_->options.choice == device_choice::cuda)
     state_->use_cuda().sort(request, gpu::memory_space::host);
-  else
+  else if (state_->options.choice == device_choice::cpu || !state_->try_cuda(request))
     state_->use_cpu().sort(request);
 }
 
 void sorter::run_on_device(const sort_request& request) {
-  if (state_->options.choice == device_choice::cpu)
-    throw input_error{"the arrays are in a GPU's memory, but the sorter's device is cpu"};
-  const bool has_work = check(request);
-  gpu::cuda_device& cuda = state_->use_cuda();
-  if (has_work)
-    cuda.sort(request, gpu::memory_space::device);
+  if (gpu::cuda_device* cuda = state_->device_for(request))
+    cuda->sort(request, gpu::memory_space::device);
+}
+
+void sorter::run_on_device(const sort_request& request, CUstream_st* stream) {
+  if (gpu::cuda_device* cuda = state_->device_for(request))
+    cuda->queue_sort(request, stream);
+}
+
+const std::string& sorter::why_not_gpu() const {
+  return state_->why_not_gpu;
 }
 
 sort_request sorter::shape(std::size_t keys, std::size_t values, std::size_t rows,

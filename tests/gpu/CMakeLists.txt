@@ -17,6 +17,14 @@ target_compile_definitions(gpu_cuda_search_test PRIVATE
   TROUPE_EMULATED_CUDA="$<TARGET_FILE:emulated_cuda>")
 add_dependencies(gpu_cuda_search_test emulated_cuda)
 
+# The loops of gpu/check, unchanged.
+troupe_test(gpu_loops_test checker_loops_test.cpp LINK cuda_emulator)
+target_include_directories(gpu_loops_test PRIVATE ${troupe_cuda_includes} "${checker}"
+  "${PROJECT_SOURCE_DIR}/actors/evolve/search/include")
+target_include_directories(gpu_loops_test SYSTEM PRIVATE "${RANDOM123_INCLUDE_DIR}")
+
+troupe_pytest()
+
 if(troupe_why_no_cuda)
   message(STATUS "gpu_device_test is left out: ${troupe_why_no_cuda}")
   return()

@@ -110,13 +110,15 @@ TEST(cuda_expression, every_source_compiles_under_nvrtc_without_a_warning_or_a_s
     for (const auto style : {expression_style::exact, expression_style::smooth})
       problems.push_back(random_problem(seed, style));
   for (const search_problem& problem : problems) {
-    for (const int capability : {80, 90}) {
+    for (const int capability : {75, 80, 90, 120}) {
       const compiled_source result = compiler->compile(cuda_source(problem).text, capability);
       EXPECT_THAT(result.cubin, testing::StartsWith("\177ELF"));
       EXPECT_THAT(result.cubin, HasSubstr("troupe_evaluate"));
       EXPECT_EQ(result.log, "");
     }
   }
+  EXPECT_THAT(compiler->compile(cuda_source(rastrigin()).text, 990).cubin,
+              HasSubstr(".target sm_"));
   EXPECT_THAT([&] { return compiler->compile("__device__ int a = unknown;", 90); },
               ThrowsMessage<error>(HasSubstr("\"unknown\" is undefined")));
 }
@@ -164,11 +166,50 @@ TEST(cuda_expression, a_strided_batch_larger_than_the_memory_goes_in_pieces) {
   }
 }
 
+TEST(cuda_expression, a_warp_for_each_point_gives_the_bits_of_one_thread) {
+  constexpr std::size_t many = 70;
+  const search_problem problem{
+      expression::parse("sum(i, 0, n-1, x[i] / 3 * sum(j, 0, i, x[j])) + prod(i, 3, 40, 1 + x[i] / "
+                        "9) + sum(i, 1, 33, x[0]) + sum(i, 1, 0, x[i])",
+                        many),
+      {expression::parse("sum(i, 0, n-1, x[i])", many)}};
+  std::mt19937_64 random{1};
+  std::vector<double> points(200 * many);
+  for (double& x : points)
+    x = std::uniform_real_distribution{-5.0, 5.0}(random);
+  const auto device = troupe_cuda_backend()->open(0, 0)->compile(cuda_source(problem), many);
+  std::vector<double> values(200), violations(200), few_values(37), few_violations(37);
+  emulator::usage() = {};
+  device->evaluate(points.data(), many, few_values, few_violations);
+  EXPECT_GE(emulator::usage().threads, 37 * (many + 32));  // To spread the points, and to evaluate.
+  device->evaluate(points.data(), many, values, violations);
+  EXPECT_THAT(few_values, testing::ElementsAreArray(values.data(), 37));
+  EXPECT_THAT(few_violations, testing::ElementsAreArray(violations.data(), 37));
+  std::vector<double> expected(200);
+  const expression::interpreter interpreter{problem.objective};
+  expression::interpreter::scratch scratch{interpreter};
+  interpreter.evaluate(points, expected, scratch);
+  EXPECT_EQ(values, expected);
+}
+
+TEST(cuda_search, a_generation_takes_at_most_eight_launches) {
+  for (const std::size_t population : {100, 5000, 131'072}) {
+    const auto search = troupe_cuda_backend()->open(0, 0)->start_search(
+        cuda_source(constrained_sphere()), box(1000 * population, population));
+    emulator::usage() = {};
+    search->advance(1, nullptr);
+    EXPECT_LE(emulator::usage().launches - 1, 8) << population;  // One more fetches the best point.
+    EXPECT_EQ(emulator::usage().library_calls, 0);
+  }
+}
+
 TEST(cuda_search, every_generation_agrees_with_the_plain_search) {
   const auto device = troupe_cuda_backend()->open(0, 0);
   EXPECT_EQ(checker::search_difference(*device, {5, 40, 300, true}), "");
   EXPECT_EQ(checker::search_difference(*device, {130, 70, 300}), "");
   EXPECT_EQ(checker::search_difference(*device, {2, 2100, 6000, true}), "");
+  EXPECT_EQ(checker::search_difference(*device, {2, 10'300, 22'000, true}), "");
+  EXPECT_EQ(checker::search_difference(*device, {1, 10'300, 22'000}), "");
 }
 
 TEST(cuda_search, the_comparison_notices_each_missing_barrier) {

@@ -1,6 +1,8 @@
 // Runs gpu/cuda, both its kernels and its host code, on the emulator.
 
 #include <cstdlib>
+#include <cstring>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -12,6 +14,7 @@
 #include <troupe/error.hpp>
 
 #include "gpu/checker/comparison.hpp"
+#include "gpu/cuda/resources.hpp"
 #include "tests/gpu/emulator/control.hpp"
 
 namespace troupe::checker {
@@ -136,6 +139,90 @@ TEST(cuda_sort, device_memory_is_reused) {
   const std::size_t allocations = emulator::device_allocations();
   EXPECT_TRUE(agrees(*device, test, memory_space::host));
   EXPECT_EQ(emulator::device_allocations(), allocations);
+}
+
+TEST(cuda_sort, the_top_of_a_long_row_takes_two_passes_or_three_for_crowded_keys) {
+  constexpr std::size_t length = 1 << 19;
+  for (const number_type type : {number_type::uint32, number_type::float32}) {
+    auto test = case_of(operation::top_indices, {1, length, 10'000}, pattern::random_bits, type);
+    std::mt19937 random{1};
+    // Most such floats share their leading bits with many others.
+    for (std::size_t i = 0; type == number_type::float32 && i < length; ++i) {
+      const float key = std::uniform_real_distribution<float>{0, 1}(random);
+      std::memcpy(&test.keys[4 * i], &key, 4);
+    }
+    test.shape.descending = true;
+    emulator::usage() = {};
+    EXPECT_TRUE(agrees(*open_device(), test, memory_space::device));
+    const double reads = static_cast<double>(emulator::usage().bytes_read) / (4 * length);
+    // Whole passes, and a few reads of the candidates.
+    EXPECT_NEAR(reads, type == number_type::uint32 ? 2.05 : 3.05, 0.05);
+  }
+}
+
+TEST(cuda_sort, many_long_rows_need_no_pass_over_their_numbers) {
+  const auto test = case_of(operation::argsort, {5, 2100, 2100}, pattern::special);
+  emulator::usage() = {};
+  EXPECT_TRUE(agrees(*open_device(), test, memory_space::device));
+  EXPECT_EQ(emulator::usage().sorted_bits, 32);
+}
+
+TEST(cuda_sort, pinned_arrays_are_not_staged_and_pageable_ones_use_the_given_copier) {
+  constexpr std::size_t length = 3000;
+  const auto device = open_device();
+  std::size_t staged = 0;
+  device->copy_with([&](void* target, const void* source, std::size_t bytes) {
+    staged += bytes;
+    std::memcpy(target, source, bytes);
+  });
+  const gpu::pinned_memory pinned = gpu::make_pinned_memory(4 * length);
+  std::vector<int> pageable(length);
+  for (int* keys : {static_cast<int*>(pinned.get()), pageable.data()}) {
+    std::iota(keys, keys + length, 0);
+    device->sort({.length = length,
+                  .keep = length,
+                  .descending = true,
+                  .key_type = number_type::int32,
+                  .keys = keys,
+                  .sorted_keys = keys},
+                 memory_space::host);
+    EXPECT_TRUE(std::is_sorted(keys, keys + length, std::greater{}));
+    EXPECT_EQ(staged, keys == pageable.data() ? 8 * length : 0);
+  }
+}
+
+TEST(cuda_sort, a_sort_on_a_stream_follows_its_work_and_does_not_wait) {
+  constexpr std::size_t length = 3000;
+  const auto device = open_device();
+  const gpu::owned_stream stream = gpu::make_stream();
+  const gpu::pinned_memory pinned = gpu::make_pinned_memory(4 * length);
+  const gpu::device_memory array = gpu::make_device_memory(4 * length);
+  const std::span keys{static_cast<float*>(pinned.get()), length};
+  for (const bool descending : {true, false}) {
+    std::iota(keys.begin(), keys.end(), -5.0F);
+    keys[9] = 1e9;
+    emulator::usage() = {};
+    cudaMemcpyAsync(array.get(), keys.data(), 4 * length, cudaMemcpyHostToDevice, stream.get());
+    device->queue_sort({.length = length,
+                        .keep = length,
+                        .descending = descending,
+                        .keys = array.get(),
+                        .sorted_keys = array.get()},
+                       stream.get());
+    cudaMemcpyAsync(keys.data(), array.get(), 4 * length, cudaMemcpyDeviceToHost, stream.get());
+    EXPECT_EQ(emulator::usage().threads, 0);
+    ASSERT_EQ(cudaStreamSynchronize(stream.get()), cudaSuccess);
+    EXPECT_EQ(descending ? keys.front() : keys.back(), 1e9);
+    EXPECT_EQ(descending ? keys.back() : keys.front(), -5);
+  }
+}
+
+TEST(cuda_sort, a_sort_follows_a_copy_that_has_returned_but_not_landed) {
+  const auto device = open_device();
+  const auto test = case_of(operation::argsort, {1, 100, 100}, pattern::random_bits);
+  // The first call may allocate, and freeing happens to wait for all streams.
+  EXPECT_TRUE(agrees(*device, test, memory_space::device));
+  EXPECT_TRUE(agrees(*device, test, memory_space::device));
 }
 
 TEST(cuda_sort, every_failing_call_is_reported_and_leaks_nothing) {

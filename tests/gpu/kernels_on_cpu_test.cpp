@@ -12,11 +12,11 @@
 namespace troupe::gpu::detail {
 namespace {
 
-const auto launch = []<class Body>(std::size_t size, Body body) {
+const auto launch = []<class Body>(std::size_t size, Body body,
+                                   void (*kernel)(std::size_t, Body) = for_each_index<Body>) {
   const launch_shape shape = shape_for(size);
   void* arguments[] = {&size, &body};
-  ASSERT_EQ(cudaLaunchKernel(for_each_index<Body>, shape.blocks, shape.threads, arguments),
-            cudaSuccess);
+  ASSERT_EQ(cudaLaunchKernel(kernel, shape.blocks, shape.threads, arguments), cudaSuccess);
   ASSERT_EQ(cudaStreamSynchronize(nullptr), cudaSuccess);
 };
 
@@ -63,6 +63,17 @@ TEST(kernels_on_cpu, a_reduction_has_the_brackets_of_the_pool) {
   };
   EXPECT_EQ(reduce<float>(200'001, wave, {}),
             parallel_reduce(threads, 200'001, 0.0F, wave, std::plus{}));
+}
+
+TEST(kernels_on_cpu, a_warp_of_a_reduction_maps_neighbouring_items) {
+  std::vector<unsigned> threads(100'000);
+  const auto note = [&](std::size_t i) {
+    threads.at(i) = threadIdx.x;
+    return 1;
+  };
+  EXPECT_EQ(reduce<int>(threads.size(), note, {.min_size = 64}), threads.size());
+  for (std::size_t i = 0; i < threads.size(); ++i)
+    ASSERT_EQ(threads[i], threads[i / 32 * 32] + i % 32) << i;
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "actors/evolve/actors/protocol.hpp"
 #include "actors/evolve/engines/host_engine.hpp"
 #include "actors/evolve/engines/status_text.hpp"
+#include "actors/evolve/islands/spreading.hpp"
 #include "actors/evolve/trials/trial_search.hpp"
 #include "actors/job/run/run_state.hpp"
 #include "actors/job/run/status_line.hpp"
@@ -51,11 +52,16 @@ class evolve_actor : public job_actor {
     if (parameters().has("front"))
       front_ = &create_output(parameters().get<std::string>("front"));
     on_room([this] { advance(); });
-    on_pause([this](const hold_token&) { paused_ = true; },
-             [this] {
-               paused_ = false;
-               advance();
-             });
+    on_pause(
+        [this](hold_token resting) {
+          paused_ = true;
+          pausing_ = std::move(resting);
+          advance();
+        },
+        [this] {
+          paused_ = false;
+          advance();
+        });
     on_save([this](const checkpoint_writer& out) { save(out); });
     if (evaluators_.empty()) {
       work_aside([this, saved = resumed()] { set_up(saved); });
@@ -85,11 +91,13 @@ class evolve_actor : public job_actor {
     if (problem_->runs_trials()) {
       engine_ = &trials_.emplace(*problem_, *log_, run_, position_).engine();
     } else {
-      own_engine_ =
-          on_gpu_ && can_stay_on_gpu(*problem_)
-              ? gpu_engine(*problem_, *log_, device())
-              : std::make_unique<host_engine>(*problem_, *log_, host().workers(),
-                                              on_gpu_ ? std::optional{device()} : std::nullopt);
+      if (on_gpu_ && can_stay_on_gpu(*problem_))
+        try_gpu_engine(saved.has_value());
+      if (!own_engine_) {
+        own_engine_ = std::make_unique<host_engine>(
+            *problem_, *log_, host().workers(), on_gpu_ ? std::optional{device()} : std::nullopt);
+        may_spread_ = ranks_for_islands(host(), *problem_).size() > 1;
+      }
       engine_ = own_engine_.get();
     }
     if (saved)
@@ -105,6 +113,18 @@ class evolve_actor : public job_actor {
                                                : "on the CPU"));
     if (trials_)
       progress(trials_->history_line());
+  }
+
+  void try_gpu_engine(bool resuming) {
+    try {
+      own_engine_ = gpu_engine(*problem_, *log_, device());
+    } catch (const error& problem) {
+      if (resuming || device().choice != device_choice::automatic)
+        throw;
+      on_gpu_ = false;
+      warn(fmt::format("'{}' runs on the CPU, because the GPU cannot be used: {}", name(),
+                       problem.what()));
+    }
   }
 
   /// The device changes the answer, so a search stays on the one where it began.
@@ -140,14 +160,63 @@ class evolve_actor : public job_actor {
   }
 
   void advance() {
-    if (busy_ || paused_ || !working_ || !has_room())
+    if (pausing_ && !busy_)
+      come_to_rest();
+    if (busy_ || paused_ || !working_ || !has_room() || cancelled())
       return;
     if (!evaluators_.empty())
       drive_evaluators();
     else if (engine_->ended())
       finish();
-    else
+    else if (islands_)
+      step_islands();
+    else if (!may_spread_)
       work_aside([this] { engine_->run_until(clock::now() + slice_length); });
+    else if (!try_to_spread())
+      work_aside([this] { engine_->run_until(clock::now()); });
+  }
+
+  void come_to_rest() {
+    if (!islands_)
+      return pausing_.reset();
+    busy_ = true;
+    islands_->gather([this] {
+      busy_ = false;
+      pausing_.reset();
+    });
+  }
+
+  /// The islands can part once the starting points are evaluated, between two generations.
+  bool try_to_spread() {
+    const auto state = static_cast<const host_engine*>(engine_)->state_between_generations();
+    if (!state || log_->status().evaluations < problem_->options.starts.size())
+      return false;
+    may_spread_ = false;
+    auto search = search::generations::load(problem_->space, problem_->options, false, *state);
+    if (!search->is_separable())
+      return false;
+    busy_ = true;
+    progress(
+        fmt::format("The islands run on {} ranks\n", ranks_for_islands(host(), *problem_).size()));
+    islands_ =
+        spread_islands(this, run_, position_, *problem_, *log_, std::move(search), on_gpu_, [this] {
+          busy_ = false;
+          advance();
+        });
+    return true;
+  }
+
+  void step_islands() {
+    busy_ = true;
+    islands_->step([this] {
+      if (log_->lists_points())
+        return work_aside([this] { islands_->replay(); });
+      // It is quicker than a trip to the pool, and the islands wait for it.
+      islands_->replay();
+      busy_ = false;
+      publish(take_items());
+      advance();
+    });
   }
 
   void drive_evaluators() {
@@ -224,7 +293,10 @@ class evolve_actor : public job_actor {
 
   void save(const checkpoint_writer& out) {
     out.save("on_gpu", on_gpu_);
-    engine_->save(out);
+    if (islands_)
+      islands_->save(out);
+    else
+      engine_->save(out);
     if (csv_ != nullptr && !problem_->needs_trials())
       out.save_output("csv", *csv_);
   }
@@ -281,11 +353,14 @@ class evolve_actor : public job_actor {
   std::unique_ptr<search_log> log_;
   std::optional<trial_search> trials_;
   std::unique_ptr<search_engine> own_engine_;
-  search_engine* engine_ = nullptr;  ///< That of one of these two.
+  search_engine* engine_ = nullptr;         ///< That of one of these two.
+  std::unique_ptr<island_engine> islands_;  ///< Takes over from a `host_engine`, in the same log.
   std::vector<jobs::evaluation_server> evaluators_;
   atomic_file* csv_ = nullptr;
   atomic_file* front_ = nullptr;
   hold_token working_;
+  hold_token pausing_;
+  bool may_spread_ = false;
   std::uint64_t plotted_ = 0;  ///< The evaluations at the last point of the curve.
   bool on_gpu_ = false;
   bool busy_ = false;
@@ -311,6 +386,7 @@ namespace troupe {
 void register_evolution_kinds() {
   static std::once_flag once;
   std::call_once(once, [] {
+    engines::register_islands_actor();
     register_kind(
         {.name = "evolve",
          .help = "Searches for the parameters that minimize or maximize an objective",

@@ -35,8 +35,12 @@ class formulas {
     }
   }
 
-  /// The steps that one point takes.
-  [[nodiscard]] std::uint64_t work() const { return work_; }
+  /// Points that are worth handing to another thread: about 50 microseconds, in whole vectors.
+  [[nodiscard]] std::size_t part_size() const {
+    constexpr std::uint64_t steps = 250'000;
+    constexpr std::uint64_t lanes = 8;
+    return (steps / std::max<std::uint64_t>(work_, 16) / lanes + 1) * lanes;
+  }
 
   /// Leaves `values` alone if the objective is no expression, and `violations` without constraints.
   void evaluate(const point_batch& points, std::span<double> values, std::span<double> violations) {
@@ -102,7 +106,7 @@ class formulas {
   std::vector<gpu::expression::interpreter> interpreters_;  ///< The constraints come first.
   std::optional<gpu::device_evaluator> device_;
   std::vector<std::size_t> numeric_choices_;
-  std::uint64_t work_ = 0;
+  std::uint64_t work_ = 0;  ///< The steps that one point takes.
   std::mutex guard_;
   std::vector<std::unique_ptr<workspace>> idle_;
 };

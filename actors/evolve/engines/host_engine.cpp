@@ -4,17 +4,6 @@
 
 namespace troupe::engines {
 
-namespace {
-
-/// Points that are worth handing to another thread: about 50 microseconds, in whole vectors.
-std::size_t part_size(std::uint64_t work) {
-  constexpr std::uint64_t steps = 250'000;
-  constexpr std::uint64_t lanes = 8;
-  return (steps / std::max<std::uint64_t>(work, 16) / lanes + 1) * lanes;
-}
-
-}  // namespace
-
 host_engine::host_engine(const problem& spec, search_log& record, pool& threads,
                          const std::optional<device_options>& gpu)
     : problem_{spec},
@@ -25,7 +14,7 @@ host_engine::host_engine(const problem& spec, search_log& record, pool& threads,
             search_,
             as_function(),
             {.degree = gpu ? 1U : 0U,
-             .part_size = gpu ? 0 : part_size(formulas_.work()),
+             .part_size = gpu ? 0 : formulas_.part_size(),
              .on_batch = [this](const point_batch& points, std::span<const double> values,
                                 std::span<const double> violations) {
                log_.add(points, values, violations);
@@ -92,14 +81,7 @@ void host_engine::evaluate_part(const point_batch& part, std::span<double> value
 
 void host_engine::settle() {
   now_.finished.clear();
-  told_.best = search_.best();
-  told_.evaluations = search_.evaluations();
-  told_.failed = search_.failures();
-  told_.generations = search_.generations();
-  if (!told_.best.x.empty())
-    log_.mark(told_.evaluations, told_.best.value);
-  const bool spent = told_.evaluations == problem_.options.evaluations;
-  log_.settle(told_, spent ? "budget" : search_.done() ? "exhausted" : "");
+  settle_generation(search_, search_.generations(), told_, log_);
 }
 
 /// A search ends with a result, so the wall time waits for the first evaluation that succeeds.

@@ -14,6 +14,19 @@
 
 namespace troupe::engines {
 
+/// Tells the log where a search stands after a generation. `told` only spares an allocation.
+void settle_generation(const auto& search, std::uint64_t generations, search_status& told,
+                       search_log& log) {
+  told.best = search.best();
+  told.evaluations = search.evaluations();
+  told.failed = search.failures();
+  told.generations = generations;
+  if (!told.best.x.empty())
+    log.mark(told.evaluations, told.best.value);
+  const bool spent = told.evaluations == search.options().evaluations;
+  log.settle(told, spent ? "budget" : search.done() ? "exhausted" : "");
+}
+
 /// An `optimizer` on an expression, with the evaluations of its current generation that have
 /// finished.
 class host_engine : public search_engine {
@@ -28,6 +41,11 @@ class host_engine : public search_engine {
   [[nodiscard]] search_status status() const override;
   void save(const checkpoint_writer& out) override;
   void load(const checkpoint_reader& in) override;
+
+  /// The optimizer's state, or nothing in the middle of a generation.
+  [[nodiscard]] std::optional<std::string> state_between_generations() const {
+    return now_.finished.empty() ? std::optional{search_.save()} : std::nullopt;
+  }
 
  private:
   /// Unwinds the loop, which leaves its batch untold.

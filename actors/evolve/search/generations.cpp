@@ -47,26 +47,30 @@ generations::generations(search_space space, optimizer_options options, bool cos
       options_{std::move(options)},
       costly_{costly},
       algorithm_{algorithm} {
-  const std::size_t count = options_.islands;
-  islands_.resize(count);
+  islands_.resize(options_.islands);
+  for (std::size_t i = 0; i < islands_.size(); ++i)
+    make_island(i);
+}
+
+void generations::make_island(std::size_t index) {
+  const std::size_t count = islands_.size();
   // The budget is dealt out in rounds, so that all islands end in the same generation.
   const std::uint64_t round = options_.population != 0 ? options_.population : count;
-  std::uint64_t last_round = options_.evaluations % round;
-  for (std::size_t i = 0; i < count; ++i) {
-    const std::uint64_t share = round / count + (i < round % count ? 1 : 0);
-    const std::uint64_t extra = std::min(share, last_round);
-    last_round -= extra;
-    strategy_setup setup{.genes = &genes_,
-                         .budget = options_.evaluations / round * share + extra,
-                         .population = options_.population != 0 ? share : 0,
-                         .most_rows = usual_most_rows(genes_, count)};
-    if (i < options_.starts.size()) {
-      setup.start.resize(genes_.size());
-      genes_.encode(options_.starts[i], setup.start.data());
-    }
-    islands_[i].strategy = make_strategy(algorithm, setup);
-    islands_[i].left = setup.budget;
+  const std::uint64_t share = round / count + (index < round % count ? 1 : 0);
+  const std::uint64_t before =
+      index * (round / count) + std::min<std::uint64_t>(index, round % count);
+  const std::uint64_t last_round = options_.evaluations % round;
+  const std::uint64_t extra = std::min(share, last_round - std::min(last_round, before));
+  strategy_setup setup{.genes = &genes_,
+                       .budget = options_.evaluations / round * share + extra,
+                       .population = options_.population != 0 ? share : 0,
+                       .most_rows = usual_most_rows(genes_, count)};
+  if (index < options_.starts.size()) {
+    setup.start.resize(genes_.size());
+    genes_.encode(options_.starts[index], setup.start.data());
   }
+  islands_[index].strategy = make_strategy(algorithm_, setup);
+  islands_[index].left = setup.budget;
 }
 
 point_batch generations::ask(std::span<const std::vector<double>> given) {
@@ -84,14 +88,26 @@ void generations::tell(std::span<const double> values, std::span<const double> v
   rank(values, violations);
   std::size_t first = 0;
   for (std::size_t i = 0; i < islands_.size(); ++i) {
-    teach(i, first);
-    first += std::exchange(islands_[i].asked, 0);
+    const std::size_t count = islands_[i].asked;
+    teach(i, finished_, row(first), std::span{results_}.subspan(first, count));
+    first += count;
   }
-  evaluations_ += std::exchange(asked_, 0);
-  ++finished_;
-  const std::size_t interval = options_.migrate_every;
-  if (finished_ % (interval != 0 ? interval : usual_migration_interval) == 0)
+  const bool migrates = generations_to_migration() == 1;
+  count_generation(std::exchange(asked_, 0), std::ranges::count(results_, failed));
+  if (migrates)
     migrate();
+}
+
+std::uint64_t generations::generations_to_migration() const {
+  const std::size_t interval =
+      options_.migrate_every != 0 ? options_.migrate_every : usual_migration_interval;
+  return interval - finished_ % interval;
+}
+
+void generations::count_generation(std::uint64_t evaluations, std::uint64_t failures) {
+  evaluations_ += evaluations;
+  failures_ += failures;
+  ++finished_;
 }
 
 void generations::propose(std::span<const std::vector<double>> given) {
@@ -135,43 +151,48 @@ void generations::propose(std::span<const std::vector<double>> given) {
   }
 }
 
-/// Turns the evaluations into `results_`, and notes the best and the failures.
+/// Turns the evaluations into `results_`, and notes the best.
 void generations::rank(std::span<const double> values, std::span<const double> violations) {
   const double sign = options_.maximize ? -1 : 1;
   results_.resize(asked_);
   for (std::size_t i = 0; i < values.size(); ++i) {
     const double violation = violations.empty() ? 0 : violations[i];
-    const fitness result = fitness_of(sign * values[i], violation);
-    results_[i] = result;
-    if (result == failed) {
-      ++failures_;
-    } else if (result < best_fitness_ ||
-               (result == best_fitness_ && sign * values[i] < sign * best_.value)) {
-      best_fitness_ = result;
-      const double* point = points() + i * genes_.size();
-      best_.x.assign(point, point + genes_.size());
-      best_.value = values[i];
-      best_.violation = std::max(0.0, violation);
-      best_.id = evaluations_ + i;
-    }
+    results_[i] = fitness_of(sign * values[i], violation);
+    if (results_[i] <= best_fitness_)
+      consider(evaluations_ + i, {points() + i * genes_.size(), genes_.size()}, values[i],
+               violation);
   }
 }
 
-void generations::teach(std::size_t index, std::size_t first) {
-  island& pupil = islands_[index];
-  pupil.left -= pupil.asked;
-  // A batch that was cut short is the island's last.
-  if (pupil.asked < pupil.strategy->batch_size())
+void generations::consider(std::uint64_t id, std::span<const double> point, double value,
+                           double violation) {
+  const double sign = options_.maximize ? -1 : 1;
+  const fitness result = fitness_of(sign * value, violation);
+  if (result == failed || result > best_fitness_ ||
+      (result == best_fitness_ && sign * value >= sign * best_.value))
     return;
-  const auto results = std::span{results_}.subspan(first, pupil.asked);
-  auto random = stream(index, island_stream::purpose::learn);
-  pupil.strategy->learn(row(first), results, random);
+  best_fitness_ = result;
+  best_.x.assign(point.begin(), point.end());
+  best_.value = value;
+  best_.violation = std::max(0.0, violation);
+  best_.id = id;
+}
+
+void generations::teach(std::size_t index, std::uint64_t generation, const double* rows,
+                        std::span<const fitness> results) {
+  island& pupil = islands_[index];
+  pupil.left -= std::exchange(pupil.asked, 0);
+  // A batch that was cut short is the island's last.
+  if (results.size() < pupil.strategy->batch_size())
+    return;
+  island_stream random{options_.seed, index, generation, island_stream::purpose::learn};
+  pupil.strategy->learn(rows, results, random);
   if (islands_.size() == 1)
     return;
   const auto winner = std::ranges::min_element(results);
   if (*winner < pupil.best) {
     pupil.best = *winner;
-    const double* genes = row(first + static_cast<std::size_t>(winner - results.begin()));
+    const double* genes = rows + static_cast<std::size_t>(winner - results.begin()) * genes_.size();
     pupil.emigrant.assign(genes, genes + genes_.size());
   }
 }
@@ -185,12 +206,32 @@ void generations::migrate() {
   }
 }
 
+void generations::island_fields(auto& each, auto& archive) {
+  archive(each.left, each.asked, each.best, each.emigrant);
+}
+
 void generations::fields(auto& self, auto& archive) {
   archive(self.best_.x, self.best_.value, self.best_.violation, self.best_.id, self.evaluations_,
           self.failures_, self.finished_, self.best_fitness_, self.asked_, self.rows_,
           self.decoded_, self.visited_);
   for (auto& each : self.islands_)
-    archive(each.left, each.asked, each.best, each.emigrant);
+    island_fields(each, archive);
+}
+
+std::string generations::save_island(std::size_t index) const {
+  return to_bytes([&](auto& archive) {
+    island_fields(islands_[index], archive);
+    islands_[index].strategy->save(archive);
+  });
+}
+
+void generations::load_island(std::size_t index, const std::string& bytes) {
+  make_island(index);
+  std::istringstream stream{bytes};
+  state_reader archive{stream};
+  island& each = islands_[index];
+  island_fields(each, archive);
+  each.strategy->load(archive, each.left, each.asked);
 }
 
 std::string generations::fingerprint() const {

@@ -58,7 +58,25 @@ class generations {
 
   [[nodiscard]] std::string save() const;
 
+  /// Whether each island can now go on by itself until the next migration, as an `island_driver`.
+  /// That takes a search between two generations, whose points need not be told from earlier ones.
+  [[nodiscard]] bool is_separable() const {
+    return islands_.size() > 1 && asked_ == 0 && !visited_.active() &&
+           evaluations_ >= options_.starts.size();
+  }
+
+  [[nodiscard]] std::uint64_t generations_to_migration() const;
+
+  /// For a search whose islands run elsewhere: `consider` takes each point that may be the best, in
+  /// their order, and `count_generation` follows them. `load_island` makes `save` whole again.
+  void consider(std::uint64_t id, std::span<const double> point, double value, double violation);
+  void count_generation(std::uint64_t evaluations, std::uint64_t failures);
+  void load_island(std::size_t index, const std::string& bytes);
+  [[nodiscard]] std::string save_island(std::size_t index) const;
+
  private:
+  friend class island_driver;
+
   struct island {
     std::unique_ptr<search::strategy> strategy;
     std::uint64_t left = 0;   // Of its share of the budget.
@@ -74,6 +92,7 @@ class generations {
   bool read(std::string_view state);
   void read_fields(state_reader& archive);
   static void fields(auto& self, auto& archive);
+  static void island_fields(auto& each, auto& archive);
   [[nodiscard]] std::string fingerprint() const;
 
   [[nodiscard]] const double* points() const { return plain_ ? rows_.data() : decoded_.data(); }
@@ -84,7 +103,9 @@ class generations {
 
   void propose(std::span<const std::vector<double>> given);
   void rank(std::span<const double> values, std::span<const double> violations);
-  void teach(std::size_t index, std::size_t first);
+  void make_island(std::size_t index);
+  void teach(std::size_t index, std::uint64_t generation, const double* rows,
+             std::span<const fitness> results);
   void migrate();
 
   const search_space space_;

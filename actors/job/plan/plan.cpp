@@ -414,17 +414,4 @@ const planned_actor* find_dependent(const std::vector<planned_actor>& plan, int 
   return found != plan.end() ? &*found : nullptr;
 }
 
-device_options share_gpus(device_choice choice, std::span<const int> ranks,
-                          std::span<const int> node_of_rank, std::size_t instance) {
-  device_options share{.choice = choice, .sharers = 0};
-  const std::pair own{ranks[instance], instance};
-  for (std::size_t other = 0; other < ranks.size(); ++other) {
-    if (node_of_rank[ranks[other]] == node_of_rank[own.first]) {
-      share.gpu += std::pair{ranks[other], other} < own ? 1 : 0;
-      ++share.sharers;
-    }
-  }
-  return share;
-}
-
 }  // namespace troupe::jobs

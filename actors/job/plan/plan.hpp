@@ -40,7 +40,12 @@ std::vector<planned_actor> make_plan(const job& wanted, std::span<const int> nod
 const planned_actor* find_dependent(const std::vector<planned_actor>& plan, int rank);
 
 /// The part of its node's GPUs that falls to an instance, when those on all of `ranks` use GPUs.
+device_options share_gpus(device_choice choice, std::span<const int> ranks, const runtime& host,
+                          std::size_t instance);
+
+/// `seen` has the identities of each rank's GPUs, or is empty if they are unknown.
 device_options share_gpus(device_choice choice, std::span<const int> ranks,
-                          std::span<const int> node_of_rank, std::size_t instance);
+                          std::span<const int> node_of_rank,
+                          std::span<const std::vector<std::uint64_t>> seen, std::size_t instance);
 
 }  // namespace troupe::jobs

@@ -64,7 +64,7 @@ runtime& job_actor::host() const {
 
 device_options job_actor::device() const {
   const jobs::planned_actor& planned = context_.run->plan[context_.actor];
-  return jobs::share_gpus(planned.device, planned.ranks, host().node_of_rank(), instance());
+  return jobs::share_gpus(planned.device, planned.ranks, host(), instance());
 }
 
 const std::atomic<bool>& job_actor::cancelled() const {

@@ -78,8 +78,14 @@ part::part(const context& given)
                 given.parameters.has("k") ? 1 : given.parameters.get<std::uint64_t>("min_share"),
             .temp_folder = temp_folder_of(given.parameters),
             .sort =
-                [this](const sort_request& request) {
+                [this, warn = given.warn](const sort_request& request) {
+                  const bool gave_up = !engine_.why_not_gpu().empty();
                   engine_.run(request);
+                  if (!gave_up && !engine_.why_not_gpu().empty()) {
+                    warn(fmt::format(
+                        "part {} of '{}' sorts on the CPU, because its GPU cannot be used: {}",
+                        work_.part, actor_, engine_.why_not_gpu()));
+                  }
                   used_cuda_ = used_cuda_ || engine_.device() == "cuda";
                 },
             .require_memory =

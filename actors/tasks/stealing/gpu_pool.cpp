@@ -39,10 +39,10 @@ bool try_lock(int file, std::uint64_t gpu, unsigned start, unsigned length) {
 void require_gpus(const runtime& host, std::span<const int> ranks, double wanted,
                   const place& where) {
   const std::vector<cluster::gpu_view>& views = cluster::local_rank::of(host).layout().gpus;
-  unsigned most = 0;
+  std::size_t most = 0;
   for (const int rank : ranks)
-    most = std::max(most, views.empty() ? 0 : views[rank].count);
-  if (wanted > most) {
+    most = std::max(most, views.empty() ? 0 : views[rank].size());
+  if (wanted > static_cast<double>(most)) {
     base::refuse(where,
                  "a task asks for {:g} GPU{}, but no host {}; CUDA_VISIBLE_DEVICES lists them "
                  "where it is set",
@@ -57,10 +57,10 @@ gpu_pool::gpu_pool(const runtime& host, const std::vector<int>& ranks, int self)
   if (layout.gpus.empty())
     return;
   gpus_ = base::visible_gpus();
-  if (gpus_.size() != layout.gpus[host.rank()].count)
+  if (gpus_.size() != layout.gpus[host.rank()].size())
     throw error{"the visible GPUs have changed since the runtime started"};
   for (int number = 0; const int rank : ranks) {
-    seen_.push_back(layout.gpus[rank].count * whole_gpu);
+    seen_.push_back(static_cast<unsigned>(layout.gpus[rank].size()) * whole_gpu);
     if (layout.node_of_rank[rank] == layout.node_of_rank[host.rank()] &&
         layout.gpus[rank] == layout.gpus[host.rank()])
       sharers_.push_back(number);

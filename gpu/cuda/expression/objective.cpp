@@ -76,7 +76,7 @@ void require_objective_compiler() {
 }
 
 loaded_objective::loaded_objective(const device_share& device, const objective_source& source)
-    : device_{device}, constrained_{source.constrained} {
+    : device_{device}, constrained_{source.constrained}, takes_warps_{source.takes_warps} {
   require_objective_compiler();
   cubin_ = runtime_compiler::standard().compile(source.text, device.compute_capability).cubin;
 #if CUDART_VERSION >= 12080
@@ -110,7 +110,11 @@ void loaded_objective::evaluate(const double* points, unsigned count, double* va
   unsigned stride = point_stride(count);
   void* arguments[] = {static_cast<void*>(&points), &stride, &count, static_cast<void*>(&values),
                        static_cast<void*>(&violations)};
-  check_cuda(cudaLaunchKernel(kernel_, dim3{static_cast<unsigned>(divide_up(count, block_threads))},
+  // Warps pay only while a thread for each point would leave most of the device idle.
+  const std::size_t lanes =
+      takes_warps_ && count <= std::size_t{device_.multiprocessors} * 128 ? 32 : 1;
+  check_cuda(cudaLaunchKernel(kernel_,
+                              dim3{static_cast<unsigned>(divide_up(count * lanes, block_threads))},
                               dim3{block_threads}, arguments, 0, copier_.stream()),
              "launch the expression's kernel");
 }

@@ -52,6 +52,7 @@ class loaded_objective {
  private:
   device_share device_;
   bool constrained_;
+  bool takes_warps_;
   std::string cubin_;  ///< The driver may load it as late as the first launch.
   std::shared_ptr<void> library_;
   const void* kernel_ = nullptr;

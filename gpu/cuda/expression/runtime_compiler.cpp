@@ -1,7 +1,9 @@
 #include "gpu/cuda/expression/runtime_compiler.hpp"
 
+#include <algorithm>
 #include <array>
 #include <memory>
+#include <vector>
 
 #include <cuda_runtime.h>
 #include <dlfcn.h>
@@ -50,8 +52,17 @@ compiled_source runtime_compiler::compile(const std::string& source, int compute
         "create a program");
   const std::unique_ptr<nvrtcProgram, decltype(destroy)> owner{&program, destroy};
 
-  // A cubin, unlike PTX, loads under a driver that is some minor versions older than NVRTC.
-  const std::string target = "--gpu-architecture=sm_" + std::to_string(compute_capability);
+  int count = 0;
+  check(TROUPE_NVRTC(nvrtcGetNumSupportedArchs)(&count), "count its architectures");
+  std::vector<int> known(count);
+  check(TROUPE_NVRTC(nvrtcGetSupportedArchs)(known.data()), "list its architectures");
+  // A cubin, unlike PTX, loads under a driver that is some minor versions older than NVRTC. A GPU
+  // that is newer than NVRTC has a driver that compiles PTX for it.
+  const auto older = std::ranges::upper_bound(known, compute_capability);
+  const int nearest = older != known.begin() ? older[-1] : compute_capability;
+  const bool as_ptx = nearest != compute_capability;
+  const std::string target =
+      (as_ptx ? "--gpu-architecture=compute_" : "--gpu-architecture=sm_") + std::to_string(nearest);
   const std::array options{target.c_str(), "--std=c++17", "--fmad=false",
                            "--ptxas-options=--warn-on-spills"};
   const nvrtcResult status =
@@ -67,9 +78,12 @@ compiled_source runtime_compiler::compile(const std::string& source, int compute
     throw error{"NVRTC cannot compile the expression for sm_" + std::to_string(compute_capability) +
                 ": " + TROUPE_NVRTC(nvrtcGetErrorString)(status) + "\n" + result.log};
   }
-  check(TROUPE_NVRTC(nvrtcGetCUBINSize)(program, &size), "measure a cubin");
+  check((as_ptx ? TROUPE_NVRTC(nvrtcGetPTXSize) : TROUPE_NVRTC(nvrtcGetCUBINSize))(program, &size),
+        "measure its code");
   result.cubin.resize(size);
-  check(TROUPE_NVRTC(nvrtcGetCUBIN)(program, result.cubin.data()), "give a cubin");
+  check((as_ptx ? TROUPE_NVRTC(nvrtcGetPTX) : TROUPE_NVRTC(nvrtcGetCUBIN))(program,
+                                                                           result.cubin.data()),
+        "give its code");
   return result;
 }
 

@@ -5,8 +5,8 @@
 namespace troupe::gpu {
 
 struct compiled_source {
-  std::string cubin;
-  std::string log;  ///< Warnings, such as of register spills.
+  std::string cubin;  ///< PTX for a GPU that NVRTC does not know.
+  std::string log;    ///< Warnings, such as of register spills.
 };
 
 /// NVRTC. It is opened only now, so that sorting works on a machine that has just the driver.

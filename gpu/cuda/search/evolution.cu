@@ -1,7 +1,7 @@
 #include <curand_philox4x32_x.h>
 
 #include "gpu/cuda/search/evolution.hpp"
-#include "gpu/cuda/sort/algorithms.hpp"
+#include "gpu/cuda/search/ranking.hpp"
 #include "gpu/cuda/sort/kernels/columns.hpp"
 
 namespace troupe::gpu {
@@ -215,7 +215,8 @@ __device__ member contest(const population& all, const generation& now, unsigned
   return trial;
 }
 
-__global__ void __launch_bounds__(block_threads) hold_contests(population all, generation now) {
+__global__ void __launch_bounds__(block_threads)
+    hold_contests(population all, generation now, double nan) {
   const auto i = static_cast<unsigned>(grid_thread());
   tally own{};
   if (i < now.members) {
@@ -223,6 +224,8 @@ __global__ void __launch_bounds__(block_threads) hold_contests(population all, g
     all.survivors[i] = survivor;
     all.cost_keys[i] = survivor.cost;
     all.violation_keys[i] = survivor.violation;
+  } else if (now.members > tile_items) {
+    all.cost_keys[i] = all.violation_keys[i] = nan;
   }
   const tally sum = block_sum(own);
   if (threadIdx.x == 0)
@@ -286,16 +289,12 @@ void breed_trials(stream_work& work, const population& all, const generation& no
 
 void select_survivors(stream_work& work, const population& all, const generation& now,
                       generation_record* record) {
-  work.launch(hold_contests, divide_up(now.members, block_threads), all, now);
-  const bool constrained = all.violations != nullptr;
-  general_sort(work, {.length = now.members,
-                      .keep = now.members,
-                      .ties = constrained ? tie_break::values_ascending : tie_break::index,
-                      .key_type = number_type::float64,
-                      .keys = constrained ? all.violation_keys : all.cost_keys,
-                      .value_type = number_type::float64,
-                      .values = constrained ? all.cost_keys : nullptr,
-                      .indices = all.ranking});
+  work.launch(hold_contests, divide_up(ranking_room(now.members), block_threads), all, now,
+              std::nan(""));
+  if (all.violations != nullptr)
+    rank_members(work, all.violation_keys, all.cost_keys, now.members, all.ranking);
+  else
+    rank_members(work, all.cost_keys, nullptr, now.members, all.ranking);
   work.launch(close_generation, divide_up(now.next_members, block_threads), all, now, record);
 }
 

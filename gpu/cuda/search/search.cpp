@@ -7,6 +7,7 @@
 
 #include "gpu/cuda/expression/objective.hpp"
 #include "gpu/cuda/search/evolution.hpp"
+#include "gpu/cuda/search/ranking.hpp"
 
 namespace troupe::gpu {
 namespace {
@@ -156,10 +157,10 @@ class resident_search final : public cuda_search {
     all_.memory = work.take<adaptation>(1);
     all_.values = work.take<double>(count);
     all_.violations = objective_.constrained() ? work.take<double>(count) : nullptr;
-    all_.cost_keys = work.take<double>(count);
-    all_.violation_keys = work.take<double>(count);
+    all_.cost_keys = work.take<double>(ranking_room(count));
+    all_.violation_keys = work.take<double>(ranking_room(count));
     all_.ranking = work.take<std::int64_t>(count);
-    all_.tallies = work.take<tally>(divide_up(count, block_threads));
+    all_.tallies = work.take<tally>(divide_up(ranking_room(count), block_threads));
     records_ = work.take<generation_record>(most_records);
     all_.points = work.take<double>(point_stride(all_.capacity) * axes_.size());
   }
@@ -173,7 +174,7 @@ class resident_search final : public cuda_search {
     }
   }
 
-  /// The first generation is the largest, so later ones find enough.
+  /// The first generation is the largest, so later ones mostly find enough.
   void reserve_scratch(const generation& now) {
     stream_work rehearsal{objective_.device().multiprocessors};
     select_survivors(rehearsal, all_, now, nullptr);

@@ -97,6 +97,21 @@ device_sorter::device_sorter(unsigned multiprocessors, std::size_t memory_limit)
       downloader_{staging_bytes(memory_limit)} {}
 
 void device_sorter::sort_device_memory(const sort_request& request) {
+  // The caller's `cudaMemcpy` from pageable memory may have returned before its data has landed.
+  order_streams(nullptr, handover_.get(), compute_.get());
+  queue_batches(request, true);
+  check_cuda(cudaStreamSynchronize(compute_.get()), "run a kernel");
+}
+
+/// The work stays on the sorter's own stream, which keeps two requests from sharing the scratch
+/// memory.
+void device_sorter::queue_on(cudaStream_t stream, const sort_request& request) {
+  order_streams(stream, handover_.get(), compute_.get());
+  queue_batches(request, false);
+  order_streams(compute_.get(), handover_.get(), stream);
+}
+
+void device_sorter::queue_batches(const sort_request& request, bool may_wait) {
   const auto fits = [&](std::size_t rows) {
     return std::max(scratch_bytes(some_rows(request, 0, rows)),
                     scratch_bytes(some_rows(request, 0, last_piece(request.rows, rows)))) <=
@@ -106,8 +121,7 @@ void device_sorter::sort_device_memory(const sort_request& request) {
   const std::size_t rows =
       request.rows == 1 ? 1 : std::max<std::size_t>(1, shrink_to_fit(request.rows, 1, fits));
   for (std::size_t first = 0; first < request.rows; first += rows)
-    queue(some_rows(request, first, rows), 0);
-  check_cuda(cudaStreamSynchronize(compute_.get()), "run a kernel");
+    queue(some_rows(request, first, rows), 0, may_wait);
 }
 
 void device_sorter::sort_host_memory(const sort_request& request) {
@@ -141,8 +155,8 @@ void device_sorter::sort_in_chunks(const sort_request& request) {
       shrink_to_fit(divide_up(request.length, 2), least_chunk,
                     [&](std::size_t size) { return bytes_for(size) <= memory_limit_; });
   if (length == 0) {
-    throw error{"a limit of " + std::to_string(memory_limit_) +
-                " bytes of GPU memory is too little for this sort, even in chunks"};
+    throw out_of_device_memory{"a limit of " + std::to_string(memory_limit_) +
+                               " bytes of GPU memory is too little for this sort, even in chunks"};
   }
   const chunked_row row{request, length};
   run_pipeline(row.chunks(), [&](std::size_t number) { return row.chunk(number); });
@@ -169,6 +183,7 @@ void device_sorter::run_pipeline(std::size_t count,
                                  const std::function<sort_request(std::size_t)>& piece) {
   const pipeline_plan memory = plan(piece(0), piece(count - 1), count);
   reserve(memory.bytes());
+  order_streams(compute_.get(), handover_.get(), uploader_.stream());  // For a sort still queued.
   const auto on_device = [&](std::size_t number) {
     stream_work slot{multiprocessors_, nullptr, memory_at(number % 2 * memory.slot_bytes), nullptr};
     return placed_in(slot, piece(number));
@@ -208,10 +223,10 @@ void device_sorter::run_pipeline(std::size_t count,
   }
 }
 
-void device_sorter::queue(const sort_request& request, std::size_t scratch_start) {
+void device_sorter::queue(const sort_request& request, std::size_t scratch_start, bool may_wait) {
   if (request.rows > 1 && goes_row_by_row(request)) {
     for (std::size_t row = 0; row < request.rows; ++row)
-      queue(some_rows(request, row, 1), scratch_start);
+      queue(some_rows(request, row, 1), scratch_start, may_wait);
     return;
   }
   const auto run = [&](algorithm* sort) {
@@ -221,7 +236,10 @@ void device_sorter::queue(const sort_request& request, std::size_t scratch_start
                      static_cast<int*>(flag_.get())};
     return sort(work, request);
   };
-  if (!is_plain_sort(request) || !run(plain_sort))
+  // The host has to wait for the answer whether floats hold a NaN.
+  const bool waits =
+      request.key_type == number_type::float32 || request.key_type == number_type::float64;
+  if (!is_plain_sort(request) || (waits && !may_wait) || !run(plain_sort))
     run(general_sort);
 }
 
@@ -229,9 +247,9 @@ void device_sorter::reserve(std::size_t bytes) {
   if (bytes <= memory_bytes_)
     return;
   if (bytes > memory_limit_) {
-    throw error{"this sort needs " + std::to_string(bytes) +
-                " bytes of GPU memory beside its arrays, but the limit is " +
-                std::to_string(memory_limit_)};
+    throw out_of_device_memory{"this sort needs " + std::to_string(bytes) +
+                               " bytes of GPU memory beside its arrays, but the limit is " +
+                               std::to_string(memory_limit_)};
   }
   check_cuda(cudaStreamSynchronize(compute_.get()), "run a kernel");
   memory_bytes_ = 0;

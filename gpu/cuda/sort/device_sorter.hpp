@@ -19,6 +19,11 @@ class device_sorter {
   void sort_device_memory(const sort_request& request);
   void sort_host_memory(const sort_request& request);
 
+  /// For device memory. It waits only if it must allocate more scratch memory.
+  void queue_on(cudaStream_t stream, const sort_request& request);
+
+  void copy_with(const host_copier& copy) { uploader_.copy = downloader_.copy = copy; }
+
   /// Waits for whatever a failed request left on the streams.
   void abandon() noexcept;
 
@@ -37,7 +42,8 @@ class device_sorter {
   [[nodiscard]] std::size_t scratch_bytes(const sort_request& request) const;
   void run_pipeline(std::size_t count, const std::function<sort_request(std::size_t)>& piece);
   void sort_in_chunks(const sort_request& request);
-  void queue(const sort_request& request, std::size_t scratch_start);
+  void queue_batches(const sort_request& request, bool may_wait);
+  void queue(const sort_request& request, std::size_t scratch_start, bool may_wait = true);
   void reserve(std::size_t bytes);
   [[nodiscard]] std::byte* memory_at(std::size_t offset) const;
 

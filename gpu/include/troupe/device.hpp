@@ -25,6 +25,7 @@ struct gpu_description {
   std::string name;
   int compute_capability = 0;  ///< 90 for 9.0.
   std::size_t memory = 0;
+  std::string uuid{};  ///< As nvidia-smi shows it.
 };
 
 struct gpu_list {

@@ -10,6 +10,7 @@
 #error "<troupe/gpu.hpp> must be compiled as CUDA source"
 #endif
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <type_traits>
@@ -40,11 +41,12 @@ inline void need_device() {
 
 struct launcher {
   template <class Body>
-  void operator()(std::size_t size, Body body) const {
+  void operator()(std::size_t size, Body body,
+                  void (*kernel)(std::size_t, Body) = for_each_index<Body>) const {
     const launch_shape shape = shape_for(size);
     void* arguments[] = {&size, &body};
     // Unlike the <<<>>> syntax, this returns its own status and not that of some earlier call.
-    check(cudaLaunchKernel(for_each_index<Body>, shape.blocks, shape.threads, arguments),
+    check(cudaLaunchKernel(kernel, shape.blocks, shape.threads, arguments),
           "cannot launch a CUDA kernel");
   }
 };
@@ -63,6 +65,18 @@ inline void check_options(const run_options& options) {
 /// Whether there is a driver and a device.
 inline bool available() {
   return detail::device_status() == cudaSuccess;
+}
+
+/// Makes this rank's GPU the current device of the calling thread. The ranks of a node take the
+/// GPUs in turn. `host` is a `runtime`.
+template <class Runtime>
+void select_device(const Runtime& host) {
+  detail::need_device();
+  int count = 0;
+  detail::check(cudaGetDeviceCount(&count), "cannot count the CUDA devices");
+  const auto& nodes = host.node_of_rank();
+  const auto place = std::count(nodes.begin(), nodes.begin() + host.rank(), nodes[host.rank()]);
+  detail::check(cudaSetDevice(static_cast<int>(place % count)), "cannot select a CUDA device");
 }
 
 /// Calls the `__device__` functor `body(i)` for each `i` below `size`.

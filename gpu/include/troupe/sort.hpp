@@ -15,6 +15,8 @@
 // infinity, the two zeros are equal, and ties keep their order in both directions. Keys keep their
 // bits. So the top k are the first k of the sorted row.
 
+struct CUstream_st;  // A pointer to it is a `cudaStream_t`.
+
 namespace troupe {
 
 template <class T>
@@ -130,9 +132,16 @@ class sorter {
   /// Runs a request on host memory. Throws `input_error` if it contradicts itself.
   void run(const sort_request& request);
 
-  /// Runs a request whose arrays are all in the GPU's memory. Work that writes them must have
-  /// finished.
+  /// Runs a request whose arrays are all in the GPU's memory. It follows the work of the default
+  /// stream. Other work that writes them must have finished.
   void run_on_device(const sort_request& request);
+
+  /// The same as a step of that stream. It returns at once, unless it must first allocate more
+  /// scratch memory than earlier requests needed.
+  void run_on_device(const sort_request& request, CUstream_st* stream);
+
+  /// Empty, unless `automatic` has found the GPU unusable or full, and so stays on the CPU.
+  [[nodiscard]] const std::string& why_not_gpu() const;
 
   /// `cpu` or `cuda`: where the last request ran.
   [[nodiscard]] std::string device() const;

@@ -97,3 +97,21 @@ def test_auto_leaves_a_small_search_on_the_cpu(evolve):
 )
 def test_trouble_with_the_gpu_is_reported(evolve, env, status, message):
     assert message in evolve(*RASTRIGIN, *BOX, env=env, status=status).stderr
+
+
+def test_auto_falls_back_to_the_cpu_with_one_warning(evolve):
+    flags = [*RASTRIGIN, "--dim=30", "--bounds=-5:5", "--evaluations=100000000", "--target=400"]
+    result = evolve(*flags, device="auto", env={"TROUPE_EMULATED_MEMORY": "20000"})
+    assert result.stderr.count("runs on the CPU, because the GPU cannot be used") == 1
+    assert outcome(result) == outcome(evolve(*flags, device="cpu"))
+
+
+def test_four_islands_give_the_same_bytes_on_any_number_of_gpus(evolve, tmp_path):
+    flags = [*RASTRIGIN, *BOX, "--evaluations=1500", "--islands=4", "--migrate-every=3"]
+    found = []
+    for ranks in (1, 2, 4):
+        result = evolve(*flags, "--csv=all.csv", ranks=ranks, env={"TROUPE_EMULATED_GPUS": "4"})
+        assert result.json["device"] == "cuda"
+        assert (f"The islands run on {ranks} ranks" in result.stderr) == (ranks > 1)
+        found.append((outcome(result), (tmp_path / "all.csv").read_bytes()))
+    assert found[1:] == found[:1] * 2

@@ -1,9 +1,11 @@
 """The workers on GPUs: the real CUDA sources, run on the CPU by tests/gpu/emulator."""
 
 import os
+import re
 
 import numpy as np
 import pytest
+from conftest import RANK
 from sorting import Cases, awkward
 
 
@@ -68,3 +70,39 @@ def test_a_missing_or_failing_gpu_leaves_the_old_output(troupe, tmp_path, gpus, 
     result = troupe("sort", *flags, ranks=2, env=gpus | setting, status=status)
     assert "cuda" in result.stderr.lower()
     assert (tmp_path / "out").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    "trouble", [{"TROUPE_EMULATED_MEMORY": "900"}, {"TROUPE_EMULATED_FAIL_CALL": "12"}]
+)
+def test_auto_falls_back_to_the_cpu_with_one_warning(troupe, tmp_path, gpus, trouble):
+    """The GPU is full, or cannot be opened."""
+    keys = np.resize(np.arange(2000, 0, -1, dtype="f2"), 2**25)
+    np.save(tmp_path / "in.npy", keys)
+    result = troupe("sort", "in.npy", "-o", "out.npy", "--threads=1", "--json", env=gpus | trouble)
+    assert result.stderr.count("sorts on the CPU, because its GPU cannot be used") == 1
+    assert result.json["device"] == "cpu"
+    values, counts = np.unique(keys.view("u2"), return_counts=True)
+    assert np.array_equal(np.load(tmp_path / "out.npy").view("u2"), values.repeat(counts))
+
+
+def test_a_t4_is_used_and_named_by_its_uuid(troupe, gpus):
+    found = troupe("doctor", env=gpus | {"TROUPE_EMULATED_CAPABILITY": "75"}).stdout
+    assert "sm_75, 1024 MiB, GPU-ab000000-0000-0000-0000-000000000000; self-test: passed" in found
+
+
+@pytest.mark.parametrize(("own", "limit"), [(RANK, 700), ("0", 350)])
+def test_only_ranks_on_one_gpu_share_its_memory(execute, troupe_binary, tmp_path, gpus, own, limit):
+    """Each rank sees one GPU, and calls it number 0."""
+    np.save(tmp_path / "in.npy", awkward("f4", 9000))
+    wrapper = ["sh", "-c", f'CUDA_VISIBLE_DEVICES={own} exec "$@"', "sh", troupe_binary]
+    env = gpus | {"TROUPE_EMULATED_GPUS": "1", "TROUPE_EMULATED_MEMORY": "800"}
+    words = ["sort", "in.npy", "-o", "out.npy", "--device=cuda"]
+    result = execute(*wrapper, *words, ranks=2, env=env, status=1)
+    assert f"a limit of {limit} bytes" in result.stderr
+
+
+def test_without_a_driver_the_one_that_is_needed_is_named(troupe, build):
+    if not (build / "lib/libtroupe_cuda.so").exists() or os.path.exists("/dev/nvidiactl"):
+        pytest.skip("needs the CUDA library, and no driver")
+    assert re.search("CUDA 13 needs driver 580|CUDA 12 needs driver 525", troupe("doctor").stdout)

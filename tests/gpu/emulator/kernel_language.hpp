@@ -45,7 +45,11 @@ const std::uint64_t* warp_exchange(unsigned mask, std::uint64_t given);
 
 unsigned lane();
 
+void count_read(std::size_t bytes);
+
 }  // namespace emulator
+
+#define TROUPE_CUDA_COUNT_READ(bytes) emulator::count_read(bytes)
 
 inline void __syncthreads(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
   emulator::block_barrier(file, line);
@@ -75,15 +79,13 @@ T __shfl_down_sync(unsigned mask, T value, unsigned distance) {
   return __shfl_sync(mask, value, static_cast<int>(lane + distance < 32 ? lane + distance : lane));
 }
 
-inline unsigned __reduce_or_sync(unsigned mask, unsigned value) {
-  const std::uint64_t* given = emulator::warp_exchange(mask, value);
-  for (int lane = 0; lane < 32; ++lane)
-    value |= given[lane];
-  return value;
-}
-
+// There is no __reduce_or_sync, as on the oldest GPUs that Troupe supports.
 inline unsigned __ballot_sync(unsigned mask, bool vote) {
-  return __reduce_or_sync(mask, unsigned{vote} << emulator::lane());
+  const std::uint64_t* given = emulator::warp_exchange(mask, unsigned{vote} << emulator::lane());
+  unsigned votes = 0;
+  for (int lane = 0; lane < 32; ++lane)
+    votes |= given[lane];
+  return votes;
 }
 
 inline int __popc(unsigned bits) {

@@ -15,7 +15,8 @@
 
 struct CUkern_st {
   void (*bind)(void** arguments, void* room, void (**run)(void*));
-  void (*become_thread)(unsigned threads, unsigned block, unsigned thread);
+  void (*become_thread)(unsigned blocks, unsigned threads, unsigned block, unsigned thread,
+                        double (*shuffle)(unsigned, double, int));
 };
 
 struct CUlib_st {
@@ -72,7 +73,7 @@ cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** a
   void (*run)(void*) = nullptr;
   entry.bind(arguments, room.data(), &run);
   return emulator::queue_kernel(stream, grid, block, [=]() mutable {
-    entry.become_thread(blockDim.x, blockIdx.x, threadIdx.x);
+    entry.become_thread(gridDim.x, blockDim.x, blockIdx.x, threadIdx.x, __shfl_sync<double>);
     run(room.data());
   });
 }

@@ -1,5 +1,6 @@
 // Stands in for NVRTC. The host's compiler turns the source into a shared object, and the "cubin"
-// is that object's size followed by its bytes. Such a kernel may not wait for other threads.
+// is that object's size followed by its bytes. Such a kernel may wait for other threads only
+// in a shuffle.
 
 #include <cstdint>
 #include <cstdlib>
@@ -28,7 +29,8 @@ constexpr const char* before_source = R"(
 #define __forceinline__ inline
 #define __launch_bounds__(threads)
 struct dim3 { unsigned x, y, z; };
-static dim3 blockDim, blockIdx, threadIdx;
+static dim3 gridDim, blockDim, blockIdx, threadIdx;
+static double (*__shfl_sync)(unsigned, double, int);
 extern "C" {
 using unary = double(double) noexcept;
 using binary = double(double, double) noexcept;
@@ -55,8 +57,10 @@ extern "C" void troupe_evaluate_bind(void** given, void* room, void (**run)(void
   __builtin_memcpy(room, &call, sizeof call);
   *run = [](void* stored) { (*static_cast<decltype(&call)>(stored))(); };
 }
-extern "C" void become_thread(unsigned threads, unsigned block, unsigned thread) {
-  blockDim.x = threads, blockIdx.x = block, threadIdx.x = thread;
+extern "C" void become_thread(unsigned blocks, unsigned threads, unsigned block, unsigned thread,
+                              double (*shuffle)(unsigned, double, int)) {
+  __shfl_sync = shuffle;
+  gridDim.x = blocks, blockDim.x = threads, blockIdx.x = block, threadIdx.x = thread;
 }
 )";
 
@@ -132,5 +136,14 @@ nvrtcResult nvrtcGetCUBINSize(nvrtcProgram program, std::size_t* size) {
 
 nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char* cubin) {
   program->cubin.copy(cubin, program->cubin.size());
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetNumSupportedArchs(int* count) {
+  *count = 0;  // So it is never asked for PTX.
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetSupportedArchs(int* /*architectures*/) {
   return NVRTC_SUCCESS;
 }

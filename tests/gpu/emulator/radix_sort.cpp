@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "tests/gpu/emulator/control.hpp"
+
 namespace emulator {
 namespace {
 
@@ -27,7 +29,10 @@ void sort(const radix_sort_call& call) {
   std::vector<std::pair<std::uint64_t, std::size_t>> order(call.count);
   for (std::size_t i = 0; i < call.count; ++i)
     order[i] = {digits_of(call, i), i};
-  std::sort(order.begin(), order.end());
+  if (call.segments == 0)
+    std::sort(order.begin(), order.end());
+  for (int segment = 0; segment < call.segments; ++segment)
+    std::sort(order.begin() + call.begins[segment], order.begin() + call.ends[segment]);
   for (const auto& [width, input, output, spoiled] : {call.keys, call.values}) {
     if (width == 0)
       continue;
@@ -52,6 +57,7 @@ cudaError_t radix_sort(const radix_sort_call& call, std::size_t& temporary_bytes
   if (temporary_bytes < needed || call.begin_bit >= call.end_bit ||
       std::cmp_greater(call.end_bit, 8 * call.keys.width))
     return cudaErrorInvalidValue;
+  usage().sorted_bits += call.end_bit - call.begin_bit;
   return queue_work(stream, [=] {
     std::memset(call.temporary, 0xcd, needed);
     sort(call);

@@ -35,6 +35,9 @@ struct radix_sort_call {
   int end_bit;
   sorted_array keys;
   sorted_array values;
+  int segments = 0;  ///< If not 0, each is sorted by itself.
+  const int* begins = nullptr;
+  const int* ends = nullptr;
 };
 
 cudaError_t radix_sort(const radix_sort_call& call, std::size_t& temporary_bytes,

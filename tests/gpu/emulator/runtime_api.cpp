@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -63,6 +64,7 @@ struct machine {
   std::mutex lock;
   int devices = static_cast<int>(setting("TROUPE_EMULATED_GPUS", 1));
   int old_devices = static_cast<int>(setting("TROUPE_EMULATED_OLD_GPUS", 0));
+  int capability = static_cast<int>(setting("TROUPE_EMULATED_CAPABILITY", 90));
   std::size_t memory = setting("TROUPE_EMULATED_MEMORY", std::size_t{1} << 30);
   std::size_t failing_call = setting("TROUPE_EMULATED_FAIL_CALL", 0);
   std::size_t calls = 0;
@@ -212,6 +214,7 @@ cudaError_t counted_call(const std::function<cudaError_t()>& body) {
 }
 
 cudaError_t queue_work(cudaStream_t stream, std::function<void()> work) {
+  ++usage().library_calls;
   return call([&] { return push(stream, std::move(work)); });
 }
 
@@ -221,11 +224,22 @@ cudaError_t queue_kernel(cudaStream_t stream, dim3 grid, dim3 block, std::functi
     if (threads == 0 || threads > 1024 || std::min({grid.x, grid.y, grid.z}) == 0 ||
         grid.x > 0x7fff'ffff || std::max(grid.y, grid.z) > 0xffff)
       return cudaErrorInvalidConfiguration;
+    ++usage().launches;
     return push(stream, [grid, block, body = std::move(kernel)] {
+      usage().threads += std::size_t{grid.x} * block.x;
       if (!run_grid(grid, block, body))
         the().kernel_failed = true;
     });
   });
+}
+
+work_done& usage() {
+  static work_done all;
+  return all;
+}
+
+void count_read(std::size_t bytes) {
+  usage().bytes_read += bytes;
 }
 
 std::size_t calls() {
@@ -261,7 +275,8 @@ const char* cudaGetErrorString(cudaError_t status) {
                                    "invalid device ordinal",
                                    "invalid resource handle",
                                    "threads wait at different barriers",
-                                   "injected failure"};
+                                   "injected failure",
+                                   "the driver is too old"};
   return texts[status];
 }
 
@@ -281,10 +296,11 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
     if (device < 0 || device >= the().devices)
       return cudaErrorInvalidDevice;
     *properties = {.name = {},
-                   .major = device < the().old_devices ? 7 : 9,
-                   .minor = 0,
+                   .major = device < the().old_devices ? 7 : the().capability / 10,
+                   .minor = device < the().old_devices ? 0 : the().capability % 10,
                    .multiProcessorCount = 1,
-                   .totalGlobalMem = the().memory};
+                   .totalGlobalMem = the().memory,
+                   .uuid = {{'\xab', static_cast<char>(device)}}};
     std::snprintf(properties->name, sizeof properties->name, "Emulated GPU %d", device);
     return cudaSuccess;
   });
@@ -295,6 +311,13 @@ cudaError_t cudaSetDevice(int device) {
     if (device < 0 || device >= the().devices)
       return cudaErrorInvalidDevice;
     current_device = device;
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaGetDevice(int* device) {
+  return call([&] {
+    *device = current_device;
     return cudaSuccess;
   });
 }
@@ -322,6 +345,7 @@ cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
 }
 
 cudaError_t cudaMallocHost(void** memory, std::size_t bytes) {
+  ++usage().pinned_allocations;
   return call([&] { return allocate(memory, bytes, -1); });
 }
 
@@ -348,6 +372,12 @@ cudaError_t cudaMemcpy(void* target, const void* source, std::size_t bytes, cuda
   return call([&] {
     if (!is_valid_copy(target, source, bytes, kind, false))
       return cudaErrorInvalidValue;
+    if (kind == cudaMemcpyHostToDevice && holding(source, bytes) == nullptr) {
+      const auto* first = static_cast<const char*>(source);
+      return push(nullptr, [target, staged = std::vector(first, first + bytes)] {
+        std::ranges::copy(staged, static_cast<char*>(target));
+      });
+    }
     push(nullptr, [=] { std::memcpy(target, source, bytes); });
     return finish(nullptr);
   });

@@ -9,7 +9,7 @@
 
 // The part of CUDA's runtime API that Troupe calls. It is stricter than the real one: the host
 // cannot touch device memory, asynchronous copies need pinned memory, and queued work runs only
-// once something waits for it.
+// once something waits for it. So does a `cudaMemcpy` from pageable memory.
 
 #define CUDART_VERSION 13000
 
@@ -23,6 +23,7 @@ enum cudaError_t {
   cudaErrorInvalidResourceHandle,
   cudaErrorLaunchFailure,
   cudaErrorUnknown,
+  cudaErrorInsufficientDriver,
 };
 
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
@@ -40,6 +41,9 @@ struct cudaDeviceProp {
   char name[256];
   int major, minor, multiProcessorCount;
   std::size_t totalGlobalMem;
+  struct {
+    char bytes[16];
+  } uuid;
 };
 
 struct cudaPointerAttributes {
@@ -52,10 +56,15 @@ cudaError_t cudaGetLastError();
 cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
 cudaError_t cudaSetDevice(int device);
+cudaError_t cudaGetDevice(int* device);
 cudaError_t cudaDeviceSynchronize();
 
 cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total);
 cudaError_t cudaMalloc(void** memory, std::size_t bytes);
+template <class T>
+cudaError_t cudaMalloc(T** memory, std::size_t bytes) {
+  return cudaMalloc(reinterpret_cast<void**>(memory), bytes);
+}
 cudaError_t cudaMallocHost(void** memory, std::size_t bytes);
 cudaError_t cudaFree(void* memory);
 cudaError_t cudaFreeHost(void* memory);

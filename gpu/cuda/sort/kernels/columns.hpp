@@ -12,6 +12,11 @@
 // A request as the kernels see it. Widths are data here, and the same for all threads, so the
 // branches on them cost little and one kernel serves every type.
 
+// The emulator counts what the kernels read of their inputs.
+#ifndef TROUPE_CUDA_COUNT_READ
+#define TROUPE_CUDA_COUNT_READ(bytes)
+#endif
+
 namespace troupe::gpu {
 
 /// An input array, with its order and the output that it is gathered into.
@@ -29,6 +34,7 @@ struct column {
   }
 
   [[nodiscard]] __device__ std::uint64_t load(std::size_t at) const {
+    TROUPE_CUDA_COUNT_READ(width);
     if (width == 4)
       return static_cast<const std::uint32_t*>(input)[at];
     if (width == 8)

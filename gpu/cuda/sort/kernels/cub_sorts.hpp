@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 
 #include "gpu/cuda/work.hpp"
@@ -29,5 +30,12 @@ std::size_t cub_pairs_bytes(std::size_t count, int bits);
 template <class Key, class Value>
 void cub_sort_pairs(const stream_work& work, twin_buffer<Key>& keys, twin_buffer<Value>& values,
                     std::size_t count, int bits, void* temporary);
+
+/// The same within each of `rows` parts, where part `i` goes from `offsets[i]` to `offsets[i + 1]`.
+/// With a null `temporary`, it only returns the bytes that it needs there.
+template <class Key>
+std::size_t cub_sort_segments(const stream_work& work, twin_buffer<Key>& keys,
+                              twin_buffer<std::uint32_t>& values, int count, int rows,
+                              const int* offsets, int bits, void* temporary);
 
 }  // namespace troupe::gpu

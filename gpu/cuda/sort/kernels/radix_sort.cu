@@ -8,6 +8,9 @@
 
 // Sorts all rows as one array, by row, key, value and index. These fields are packed into as few
 // words as hold them, and CUB's stable sort takes one word after another, the lowest first.
+//
+// Where the rows alone can fill the device, each is a segment of its own instead, and needs no
+// passes over its number.
 
 namespace troupe::gpu {
 namespace {
@@ -96,7 +99,7 @@ __global__ void __launch_bounds__(block_threads)
   }
 }
 
-std::vector<word_layout> pack_fields(const device_rows& rows, bool selected) {
+std::vector<word_layout> pack_fields(const device_rows& rows, bool selected, bool segmented) {
   std::vector<word_layout> words(1);
   const auto add = [&](int word_layout::* start, std::size_t bits) {
     if (bits == 0)
@@ -110,24 +113,45 @@ std::vector<word_layout> pack_fields(const device_rows& rows, bool selected) {
   add(&word_layout::index, selected ? std::bit_width(rows.length - 1) : 0);
   add(&word_layout::value, rows.values_break_ties ? 8 * rows.values.width : 0);
   add(&word_layout::key, 8 * rows.keys.width);
-  add(&word_layout::row, std::bit_width(rows.rows - 1));
+  add(&word_layout::row, segmented ? 0 : std::bit_width(rows.rows - 1));
   return words;
 }
 
-template <class Word, class Position>
+__global__ void __launch_bounds__(block_threads)
+    number_segments(int* offsets, std::size_t rows, std::size_t count) {
+  for (std::size_t row = grid_thread(); row <= rows; row += grid_threads())
+    offsets[row] = static_cast<int>(row * count);
+}
+
+template <class Word, class Position, bool Segmented = false>
 void sort_words(stream_work& work, const sorted_items& items,
                 const std::vector<word_layout>& layouts) {
-  const std::size_t total = items.rows.rows * items.count;
+  const std::size_t rows = items.rows.rows;
+  const std::size_t total = rows * items.count;
   twin_buffer<Word> words{work.take<Word>(total), work.take<Word>(total)};
   twin_buffer<Position> positions{work.take<Position>(total), work.take<Position>(total)};
+  int* const offsets = work.take<int>(Segmented ? rows + 1 : 0);
+  if constexpr (Segmented)
+    work.launch(number_segments, work.blocks_for(rows + 1), offsets, rows, items.count);
+  // Returns the bytes that it needs at `temporary`, and sorts only if that is not null.
+  const auto sort = [&](int bits, void* temporary) {
+    if constexpr (Segmented) {
+      return cub_sort_segments(work, words, positions, static_cast<int>(total),
+                               static_cast<int>(rows), offsets, bits, temporary);
+    } else {
+      if (temporary != nullptr)
+        cub_sort_pairs(work, words, positions, total, bits, temporary);
+      return cub_pairs_bytes<Word, Position>(total, bits);
+    }
+  };
   std::size_t bytes = 0;
   for (const word_layout& layout : layouts)
-    bytes = std::max(bytes, cub_pairs_bytes<Word, Position>(total, layout.bits));
+    bytes = std::max(bytes, sort(layout.bits, nullptr));
   void* temporary = work.take<std::byte>(bytes);
   for (const word_layout& layout : layouts) {
     work.launch(load_words<Word, Position>, work.blocks_for(total), items, layout,
                 &layout == &layouts.front(), words.current, positions.current);
-    cub_sort_pairs(work, words, positions, total, layout.bits, temporary);
+    sort(layout.bits, temporary);
   }
   work.launch(write_outputs<Word, Position>, work.blocks_for(items.rows.rows * items.rows.keep),
               items, words.current, layouts.back().key, positions.current);
@@ -147,10 +171,18 @@ void radix_sort(stream_work& work, const sort_request& request, const std::uint6
     work.copy(copy, array->input, total * array->width);
     array->input = copy;
   }
-  const std::vector<word_layout> layouts = pack_fields(items.rows, count < request.length);
+  // CUB gives each segment one block.
+  const bool segmented = 8 * request.rows >= 3 * work.full_grid() && total < most_narrow_items;
+  const std::vector<word_layout> layouts =
+      pack_fields(items.rows, count < request.length, segmented);
+  const bool is_wide = layouts.size() > 1 || layouts.front().bits > 32;
   if (total > most_narrow_items)
     sort_words<std::uint64_t, std::uint64_t>(work, items, layouts);
-  else if (layouts.size() > 1 || layouts.front().bits > 32)
+  else if (segmented && is_wide)
+    sort_words<std::uint64_t, std::uint32_t, true>(work, items, layouts);
+  else if (segmented)
+    sort_words<std::uint32_t, std::uint32_t, true>(work, items, layouts);
+  else if (is_wide)
     sort_words<std::uint64_t, std::uint32_t>(work, items, layouts);
   else
     sort_words<std::uint32_t, std::uint32_t>(work, items, layouts);

@@ -87,6 +87,17 @@ struct warp_best {
   item<Words> best[Held];
 };
 
+__device__ __forceinline__ unsigned or_of_lanes(unsigned bits) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_or_sync(all_lanes, bits);
+#else
+#pragma unroll
+  for (int distance = warp_lanes / 2; distance > 0; distance /= 2)
+    bits |= __shfl_xor_sync(all_lanes, bits, distance);
+  return bits;
+#endif
+}
+
 /// A warp finds the first `keep` of one part of one row.
 template <class Layout, int Held>
 __global__ void __launch_bounds__(block_threads, resident_blocks<Layout>)
@@ -138,7 +149,7 @@ __global__ void __launch_bounds__(block_threads, resident_blocks<Layout>)
           Layout::make(rows, loaded[group], position(group)) < top.threshold)
         groups |= 1U << group;
 #pragma unroll 1
-    for (groups = __reduce_or_sync(all_lanes, groups); groups != 0; groups &= groups - 1) {
+    for (groups = or_of_lanes(groups); groups != 0; groups &= groups - 1) {
       const unsigned group = __ffs(static_cast<int>(groups)) - 1;
       const auto again = Layout::load(rows, row_start + index_of(clamped(group)));
       top.offer(choose(position(group) < size, Layout::make(rows, again, position(group)),

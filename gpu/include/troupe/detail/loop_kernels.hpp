@@ -1,11 +1,11 @@
 #pragma once
 
-// The kernels behind <troupe/gpu.hpp>, and the order of their launches. No thread of a kernel
-// depends on another, so a test can run this source on the CPU, one thread after another.
-// The includer supplies CUDA's names: `__global__`, `threadIdx` and so on.
+// The kernels behind <troupe/gpu.hpp>, and the order of their launches. The includer supplies
+// CUDA's names: `__global__`, `threadIdx` and so on.
 
 #include <algorithm>
 #include <cstddef>
+#include <type_traits>
 
 namespace troupe::gpu::detail {
 
@@ -54,6 +54,40 @@ struct fold_leaf {
   }
 };
 
+/// The same for all leaves, a thread each. Alone, neighbouring threads would map items a whole leaf
+/// apart. So they map neighbouring items of each other's leaves, and pass them through shared
+/// memory.
+template <class T, class Map, class Combine>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): as above.
+__global__ void fold_leaves(std::size_t leaves, fold_leaf<T, Map, Combine> all) {
+  constexpr unsigned threads = 256;
+  constexpr unsigned width = sizeof(T) < 4 ? 32 : 128 / sizeof(T);
+  struct alignas(T) item {
+    unsigned char bytes[sizeof(T)];
+  };
+  __shared__ item tile[threads][width + 1];
+  for (std::size_t first = std::size_t{blockIdx.x} * threads; first < leaves;
+       first += std::size_t{gridDim.x} * threads) {
+    const auto index_of = [&](unsigned leaf, std::size_t within) {
+      return within < all.leaf && first + leaf < leaves ? (first + leaf) * all.leaf + within
+                                                        : all.size;
+    };
+    T total = all.identity;
+    for (std::size_t done = 0; done < all.leaf && done < all.size; done += width) {
+      for (unsigned slot = threadIdx.x; slot < threads * width; slot += threads) {
+        if (const std::size_t i = index_of(slot / width, done + slot % width); i < all.size)
+          *reinterpret_cast<T*>(&tile[slot / width][slot % width]) = static_cast<T>(all.map(i));
+      }
+      __syncthreads();
+      for (unsigned step = 0; step < width && index_of(threadIdx.x, done + step) < all.size; ++step)
+        total = all.combine(total, *reinterpret_cast<const T*>(&tile[threadIdx.x][step]));
+      __syncthreads();
+    }
+    if (first + threadIdx.x < leaves)
+      all.totals[first + threadIdx.x] = total;
+  }
+}
+
 template <class T, class Combine>
 struct fold_pair {
   T* totals;
@@ -71,12 +105,17 @@ inline std::size_t leaf_count(std::size_t size, std::size_t leaf) {
 }
 
 /// Leaves the result in the first of `leaf_count` totals, bracketed as on the CPU.
-/// `launch(size, body)` runs `for_each_index`. `size` is not 0.
+/// `launch(size, body, kernel)` runs the kernel, by default `for_each_index`. `size` is not 0.
 template <class Launch, class T, class Map, class Combine>
 void reduce_into(const Launch& launch, T* totals, std::size_t size, std::size_t leaf,
                  const T& identity, const Map& map, const Combine& combine) {
   const std::size_t leaves = leaf_count(size, leaf);
-  launch(leaves, fold_leaf<T, Map, Combine>{totals, size, leaf, identity, map, combine});
+  const fold_leaf<T, Map, Combine> all{totals, size, leaf, identity, map, combine};
+  // A larger item fills a memory transaction by itself.
+  if constexpr (std::is_trivially_copyable_v<T> && sizeof(T) <= 32)
+    launch(leaves, all, fold_leaves<T, Map, Combine>);
+  else
+    launch(leaves, all);
   for (std::size_t distance = 1; distance < leaves; distance *= 2)
     launch((leaves + distance - 1) / (2 * distance),
            fold_pair<T, Combine>{totals, distance, combine});

@@ -1,6 +1,8 @@
 // Runs <troupe/gpu_evolution.hpp> on the emulator.
 
+#include <cstdlib>
 #include <set>
+#include <thread>
 
 #include <cuda_runtime.h>
 #include <gmock/gmock.h>
@@ -14,6 +16,8 @@
 
 namespace troupe::test {
 namespace {
+
+const int has_two_gpus = setenv("TROUPE_EMULATED_GPUS", "2", 1);
 
 const auto mutation = [](creature& one, random_stream& random) { mutate(one, random); };
 
@@ -35,6 +39,25 @@ TEST(device_map, any_degree_matches_serial_loops_with_one_allocation) {
     EXPECT_EQ(emulator::device_allocations(), before + 1);
   }
   EXPECT_EQ(emulator::live_resources(), 0);
+}
+
+TEST(device_map, runs_on_the_gpu_of_its_rank_on_any_thread) {
+  struct fourth_rank {
+    std::vector<int> nodes{0, 1, 0, 1};
+    [[nodiscard]] static int rank() { return 3; }
+    [[nodiscard]] const std::vector<int>& node_of_rank() const { return nodes; }
+  };
+  gpu::select_device(fourth_rank{});
+  const evolution_map<creature> on_device = gpu::device_map<creature>(mutation);
+  ASSERT_EQ(cudaSetDevice(0), cudaSuccess);
+  pool threads{1};
+  std::vector<creature> some = founders(3);
+  int used = -1;
+  std::jthread{[&] {
+    on_device(some, evolution_phase{threads, {}, 0});
+    cudaGetDevice(&used);
+  }}.join();
+  EXPECT_EQ(used, 1);
 }
 
 TEST(device_map, follows_a_changing_number_of_individuals) {

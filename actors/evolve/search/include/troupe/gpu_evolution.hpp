@@ -1,6 +1,6 @@
 #pragma once
 
-// The map of <troupe/pool_evolution.hpp> on the current CUDA device, for CUDA source files.
+// The map of <troupe/pool_evolution.hpp> on a CUDA device, for CUDA source files.
 
 #include <algorithm>
 #include <cstddef>
@@ -50,31 +50,49 @@ struct reused_memory {
   std::size_t capacity = 0;
 };
 
+inline int current_device() {
+  need_device();
+  int device = 0;
+  check(cudaGetDevice(&device), "cannot ask for the current CUDA device");
+  return device;
+}
+
+/// The threads of a pool each have a current device of their own, so this remembers its maker's.
+template <class T, class Change>
+struct device_mapper {
+  Change change;
+  int device = current_device();
+  std::shared_ptr<reused_memory> kept = std::make_shared<reused_memory>();
+
+  void operator()(std::span<T> all, random_key key, std::size_t degree) const {
+    if (all.empty())
+      return;
+    const std::scoped_lock lock{kept->in_use};
+    check(cudaSetDevice(device), "cannot select a CUDA device");
+    T* individuals = static_cast<T*>(kept->at_least(all.size_bytes()));
+    check(cudaMemcpy(individuals, all.data(), all.size_bytes(), cudaMemcpyHostToDevice),
+          "cannot copy to the device");
+    const std::size_t lanes = degree == 0 ? all.size() : std::min(degree, all.size());
+    gpu::parallel_for(lanes, evolve_lane<T, Change>{individuals, all.size(), lanes, key, change});
+    check(cudaMemcpy(all.data(), individuals, all.size_bytes(), cudaMemcpyDeviceToHost),
+          "cannot copy from the device");
+  }
+};
+
 }  // namespace detail
 
 /// A map that calls the `__device__` functor `change(individual, random)`. Each generation's
 /// individuals are copied to the device and back, and the phase's degree is the most device
 /// threads. Copies of the map share one allocation, and take turns with it.
 ///
-/// Throws `error` if there is no device. Nothing falls back to the CPU.
+/// It uses the device that is current now, such as after `select_device`, on whichever thread it
+/// runs. Throws `error` if there is no device. Nothing falls back to the CPU.
 template <class T, class Change>
 evolution_map<T> device_map(const Change& change) {
   static_assert(std::is_trivially_copyable_v<T>, "individuals are copied to the device as bytes");
-  detail::need_device();
-  return [change, kept = std::make_shared<detail::reused_memory>()](std::span<T> all,
-                                                                    const evolution_phase& phase) {
-    if (all.empty())
-      return;
-    const std::scoped_lock lock{kept->in_use};
-    T* individuals = static_cast<T*>(kept->at_least(all.size_bytes()));
-    detail::check(cudaMemcpy(individuals, all.data(), all.size_bytes(), cudaMemcpyHostToDevice),
-                  "cannot copy to the device");
-    const std::size_t lanes =
-        phase.degree() == 0 ? all.size() : std::min<std::size_t>(phase.degree(), all.size());
-    gpu::parallel_for(
-        lanes, detail::evolve_lane<T, Change>{individuals, all.size(), lanes, phase.key(), change});
-    detail::check(cudaMemcpy(all.data(), individuals, all.size_bytes(), cudaMemcpyDeviceToHost),
-                  "cannot copy from the device");
+  return [map = detail::device_mapper<T, Change>{change}](std::span<T> all,
+                                                          const evolution_phase& phase) {
+    map(all, phase.key(), phase.degree());
   };
 }
 

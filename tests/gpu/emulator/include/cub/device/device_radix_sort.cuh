@@ -44,7 +44,7 @@ class DeviceRadixSort {
         bytes, stream);
   }
 
- private:
+ protected:
   /// CUB does not promise which buffer holds the result, so here the count decides.
   template <class T>
   static emulator::sorted_array either_buffer(DoubleBuffer<T>& buffers, const void* temporary,
