@@ -16,7 +16,7 @@ enter_conda() {
     mv "$environment.new.yml" "$environment.yml"
   fi
   export PATH=$environment/bin:$PATH CC=$environment/bin/gcc CXX=$environment/bin/g++
-  export PKG_CONFIG_LIBDIR=$environment/lib/pkgconfig
+  export CMAKE_PREFIX_PATH=$environment PKG_CONFIG_LIBDIR=$environment/lib/pkgconfig
   # The system's libraries may be built for a newer C library than the environment's compiler uses.
   # And nvcc accepts no compiler as new as this one.
   # shellcheck disable=SC2034 # It is for configure, in lib.sh.

@@ -45,9 +45,12 @@ if IS_OPEN_MPI_5:
 EXIT_NOTICE = re.compile(r"^-{70,}\nprterun detected that one or more .*?^-{70,}\n", re.S | re.M)
 
 # Covers the build folder and the checkout with empty ones, and runs the remaining arguments.
+# A conda environment in the build folder stays, since it takes the place of the system's packages.
 HIDE = """
+[ ! -d "$1/env" ] || { exec 9<"$1/env"; environment=/proc/self/fd/9; }
 mount -t tmpfs none "$1"
 mount -t tmpfs none "$2"
+[ -z "${environment:-}" ] || { mkdir -p "$1/env"; mount -c --rbind "$environment" "$1/env"; }
 shift 2
 exec "$@"
 """

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include "tests/scratch.hpp"
@@ -15,7 +16,7 @@ std::vector<std::uint64_t> seen(const std::vector<int>& allowed, const char* lis
   for (const std::string minor : {"0", "1", "2"}) {
     root.write(
         "proc/driver/nvidia/gpus/0000:0" + minor + ":00.0/information",
-        "Model: \t\t H100\nGPU UUID: \t GPU-a" + minor + "f0-11\nDevice Minor: \t " + minor + '\n');
+        fmt::format("Model: \t\t H100\nGPU UUID: \t GPU-a{0}f0-11\nDevice Minor: \t {0}\n", minor));
   }
   for (const int minor : allowed)
     root.write("dev/nvidia" + std::to_string(minor), "");

@@ -80,6 +80,7 @@ def test_nothing_installed_points_back(execute, prefix, root, build):
         text = content.decode(errors="replace")
         if content.startswith(b"\x7fELF"):
             text = execute("readelf", "--dynamic", file).stdout
+        text = text.replace(f"{build}/env/", "")  # The libraries of a conda environment.
         for folder in (root, build, prefix.with_name("first")):
             assert not re.search(rf"(?<![\w}}]){re.escape(str(folder))}\b", text), file
 
@@ -122,11 +123,18 @@ def test_the_package_serves_a_project_in_c_and_cxx(built, outside):
     assert outside(folder / "package_user").stdout.split() == ["reader", "broker", "learner"]
 
 
-def test_makefiles_are_generated_without_cuda(execute, root):
-    execute(CMAKE, "-S", root, "-B", ".", "-G", "Unix Makefiles", "-DTROUPE_CUDA=OFF", timeout=120)
+@pytest.fixture
+def same_caf(build):
+    """The setting that saves another project from building CAF again."""
+    return f"-DCMAKE_PREFIX_PATH={build}/caf/prefix"
 
 
-def test_fetch_content(execute, root, tmp_path):
+def test_makefiles_are_generated_without_cuda(execute, root, same_caf):
+    settings = ["-G", "Unix Makefiles", "-DTROUPE_CUDA=OFF", same_caf]
+    execute(CMAKE, "-S", root, "-B", ".", *settings, timeout=120)
+
+
+def test_fetch_content(execute, root, tmp_path, same_caf):
     if not (root / ".git").exists():
         pytest.skip("the source tree is not a git checkout")
     origin = tmp_path / "origin"
@@ -140,7 +148,7 @@ def test_fetch_content(execute, root, tmp_path):
     for command in ("init --initial-branch=main", "add --force .", "commit --message=Snapshot"):
         execute(*git, *command.split(), cwd=origin, env=alone)
 
-    settings = [f"-DTROUPE_URL={origin.as_uri()}", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
+    settings = [f"-DTROUPE_URL={origin.as_uri()}", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", same_caf]
     execute(CMAKE, "-S", HERE / "fetch", "-B", "build", *settings, timeout=120)
     commands = json.loads((tmp_path / "build/compile_commands.json").read_text())
     extras = re.compile("-src/(tests|apps/bench|apps/examples)/")

@@ -15,7 +15,11 @@ cp -r /usr/share/troupe/configs .
 mpirun -n 2 troupe run configs/train.toml
 """
 
-pytestmark = pytest.mark.skipif(not shutil.which("dpkg-deb"), reason="this system has no dpkg")
+pytestmark = pytest.mark.skipif(
+    not shutil.which("dpkg-deb")
+    or not os.environ.get("TROUPE_MPIRUN", "/usr/").startswith("/usr/"),
+    reason="the package is for a build on Debian's libraries",
+)
 
 
 @pytest.fixture(scope="module")

@@ -9,11 +9,12 @@ import pytest
 @pytest.fixture
 def flags(troupe):
     """Each command's flags, as its --help shows them."""
-    listing = troupe("--help").stdout.split("Subcommands:")[1]
+    listing = re.split("(?i)subcommands:", troupe("--help").stdout)[1]
     found = {}
     for command in re.findall(r"(?m)^  (\w+)", listing):
-        spellings = re.findall(r"(?m)^  (-\S+)", troupe(command, "--help").stdout)
-        found[command] = set(",".join(spellings).split(",")) - {"-h"}
+        # CLI11's releases space the spellings of a flag differently.
+        lines = re.findall(r"(?m)^ {2,12}((?:-[\w-]+,? *)+)", troupe(command, "--help").stdout)
+        found[command] = set(re.findall(r"-[\w-]+", " ".join(lines))) - {"-h"}
     assert "--loss_function" in found["train"]
     return found
 

@@ -29,6 +29,7 @@ island_engine::island_engine(caf::event_based_actor* self, const problem& spec, 
       log_{record},
       search_{std::move(search)},
       groups_(ranks.size()),
+      ready_{ready},
       awaited_{ranks.size()},
       reports_(spec.options.islands) {
   setup.algorithm = search_->algorithm();
@@ -40,10 +41,10 @@ island_engine::island_engine(caf::event_based_actor* self, const problem& spec, 
     for (std::size_t island = setup.first; island < first_island(group + 1); ++island)
       setup.states.push_back(search_->save_island(island));
     spawn<islands_handle>(self, {ranks[group], islands_actor, caf::make_message(setup)},
-                          [this, group, ready](islands_handle made) {
+                          [this, group](islands_handle made) {
                             groups_[group] = std::move(made);
                             if (--awaited_ == 0)
-                              ready();
+                              ready_();
                           });
   }
 }

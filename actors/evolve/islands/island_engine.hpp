@@ -45,6 +45,7 @@ class island_engine {
   search_log& log_;
   std::unique_ptr<search::generations> search_;
   std::vector<islands_handle> groups_;
+  std::function<void()> ready_;
   std::size_t awaited_ = 0;
   std::vector<island_report> reports_;
   std::vector<search::migrant> migrants_;  // For each island, if a migration is under way.

@@ -110,7 +110,8 @@ class farm_actor : public job_actor {
       parameters().refuse("dry_run", "another actor would start after this dry run");
     std::string text;
     for (const command& each : list_.commands) {
-      if (((text += each.run) += '\n').size() >= process::piece_size)
+      text += each.run + '\n';
+      if (text.size() >= process::piece_size)
         print(std::exchange(text, {}));
     }
     print(text);

@@ -38,7 +38,7 @@ def test_version_is_the_project_s(troupe, root):
 @pytest.mark.parametrize("command", ["run", "check", "train", "predict", "kinds"])
 def test_every_command_has_help(troupe, command):
     assert re.search(rf"(?m)^ +{command} ", troupe("--help").stdout)
-    assert f"Usage: troupe {command}" in troupe(command, "-h").stdout
+    assert f"troupe {command} [OPTIONS]" in troupe(command, "-h").stdout
 
 
 def test_every_learning_parameter_is_a_flag(troupe):

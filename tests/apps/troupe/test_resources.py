@@ -19,8 +19,14 @@ def _inputs(tmp_path):
 
 @pytest.mark.parametrize("name", JOBS)
 def test_no_limit_on_memory_makes_a_job_crash_or_hang(execute, troupe_binary, name):
+    def loads(mebibytes):
+        limited = ["prlimit", f"--as={mebibytes << 20}", troupe_binary, "--version"]
+        return execute(*limited, status=None).returncode == 0
+
+    # Below this, the system cannot even load the MPI's libraries.
+    least = next(filter(loads, range(30, 1000, 2)))
     messages = ""
-    for mebibytes in range(30, 110, 2):
+    for mebibytes in range(least, least + 80, 2):
         words = [troupe_binary, *JOBS[name].split(), "--threads=2", "--quiet"]
         result = execute("prlimit", f"--as={mebibytes << 20}", *words, status=None, timeout=20)
         assert result.returncode in (0, 1), (mebibytes, result)
