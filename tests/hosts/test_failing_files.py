@@ -1,11 +1,12 @@
 """Full and read-only disks, inputs that one rank lacks, and closed pipes."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import RANK
+from conftest import MPIRUN, RANK
 from namespaces import namespace
 
 SEARCH = "evolve --expr x[0]^2+x[1]^2 --dim 2 --bounds=-1:1 --evaluations 500"
@@ -33,8 +34,13 @@ class Disk:
         self.mount_point.mkdir()
         mounts.require(f"mount -t tmpfs -o size=1m tmpfs '{self.mount_point}'")
         self.path = Path(f"/proc/{mounts.pid}/root{self.mount_point}")
-        start = [*mounts.enter, "env", "-C", folder, binary]
-        self.run = lambda *words, **options: execute(*start, *words, "--quiet", **options)
+        self.execute = partial(execute, *mounts.enter, "env", "-C", folder)
+        self.binary = binary
+
+    def run(self, *words, ranks=None, **options):
+        # The launcher goes inside too, since it may refuse ranks that seem to be another user's.
+        launcher = [] if ranks is None else [MPIRUN, "-n", ranks]
+        return self.execute(*launcher, self.binary, *words, "--quiet", **options)
 
     def fill(self):
         with (self.path / "filler").open("wb", buffering=0) as filler, suppress(OSError):
