@@ -188,11 +188,12 @@ class evolve_actor : public job_actor {
 
   /// The islands can part once the starting points are evaluated, between two generations.
   bool try_to_spread() {
-    const auto state = static_cast<const host_engine*>(engine_)->state_between_generations();
-    if (!state || log_->status().evaluations < problem_->options.starts.size())
+    if (log_->status().evaluations < problem_->options.starts.size())
+      return false;
+    auto search = static_cast<const host_engine*>(engine_)->copy_search();
+    if (!search)
       return false;
     may_spread_ = false;
-    auto search = search::generations::load(problem_->space, problem_->options, false, *state);
     if (!search->is_separable())
       return false;
     busy_ = true;

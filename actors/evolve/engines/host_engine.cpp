@@ -35,6 +35,15 @@ std::string_view host_engine::algorithm() const {
   return to_string(search_.algorithm());
 }
 
+std::unique_ptr<search::generations> host_engine::copy_search() const {
+  if (!now_.finished.empty())
+    return nullptr;
+  if (search_.generations() > 0)
+    return search::generations::load(problem_.space, problem_.options, false, search_.save());
+  return std::make_unique<search::generations>(problem_.space, problem_.options, false,
+                                               search_.algorithm());
+}
+
 void host_engine::open() {
   if (!now_.finished.empty())
     return;

@@ -11,6 +11,7 @@
 #include "actors/evolve/engines/formulas.hpp"
 #include "actors/evolve/engines/open_generation.hpp"
 #include "actors/evolve/engines/search_engine.hpp"
+#include "actors/evolve/search/generations.hpp"
 
 namespace troupe::engines {
 
@@ -42,10 +43,8 @@ class host_engine : public search_engine {
   void save(const checkpoint_writer& out) override;
   void load(const checkpoint_reader& in) override;
 
-  /// The optimizer's state, or nothing in the middle of a generation.
-  [[nodiscard]] std::optional<std::string> state_between_generations() const {
-    return now_.finished.empty() ? std::optional{search_.save()} : std::nullopt;
-  }
+  /// A copy of the search, or null in the middle of a generation.
+  [[nodiscard]] std::unique_ptr<search::generations> copy_search() const;
 
  private:
   /// Unwinds the loop, which leaves its batch untold.

@@ -34,12 +34,13 @@ island_engine::island_engine(caf::event_based_actor* self, const problem& spec, 
       reports_(spec.options.islands) {
   setup.algorithm = search_->algorithm();
   setup.lists_points = log_.lists_points();
+  setup.finished = search_->finished();
   for (std::size_t group = 0; group < ranks.size(); ++group) {
     setup.device = devices[group];
     setup.first = first_island(group);
     setup.states.clear();
     for (std::size_t island = setup.first; island < first_island(group + 1); ++island)
-      setup.states.push_back(search_->save_island(island));
+      setup.states.push_back(search_->islands()[island].save());
     spawn<islands_handle>(self, {ranks[group], islands_actor, caf::make_message(setup)},
                           [this, group](islands_handle made) {
                             groups_[group] = std::move(made);
@@ -53,15 +54,19 @@ std::size_t island_engine::first_island(std::size_t group) const {
   return group * reports_.size() / groups_.size();
 }
 
-void island_engine::send(const island_order& order, const std::function<void()>& then) {
-  std::vector<search::migrant> migrants = std::exchange(migrants_, {});
+/// A guess from the last generation. Islands that run past the budget would only exchange messages.
+std::uint64_t island_engine::generations_left() const {
+  std::uint64_t batch = 1;
+  for (const island_report& each : reports_)
+    batch += each.generations.empty() ? 0 : each.generations.back().evaluations;
+  return (problem_.options.evaluations - search_->evaluations()) / batch + 1;
+}
+
+void island_engine::send(island_order order, const std::function<void()>& then) {
   awaited_ = groups_.size();
   for (std::size_t group = 0; group < groups_.size(); ++group) {
-    island_order own = order;
-    for (std::size_t island = first_island(group);
-         !migrants.empty() && island < first_island(group + 1); ++island)
-      own.immigrants.push_back(std::move(migrants[island]));
-    self_->request(groups_[group], caf::infinite, std::move(own))
+    order.next = groups_[(group + 1) % groups_.size()];
+    self_->request(groups_[group], caf::infinite, order)
         .then([this, group, then](island_reports& answer) {
           std::ranges::move(answer.islands, &reports_[first_island(group)]);
           if (--awaited_ == 0)
@@ -71,18 +76,11 @@ void island_engine::send(const island_order& order, const std::function<void()>&
 }
 
 void island_engine::step(const std::function<void()>& then) {
-  const std::uint64_t to_migration = search_->generations_to_migration();
-  const island_order order{.first_generation = search_->finished(),
-                           .generations = std::min(stride_, to_migration),
-                           .migrates = stride_ >= to_migration};
-  send(order, [this, then, migrates = order.migrates, began = clock::now()] {
+  stride_ = std::min(stride_, generations_left());
+  send({.end = search_->finished() + stride_}, [this, then, began = clock::now()] {
     std::size_t listed = 0;
-    migrants_.resize(migrates ? reports_.size() : 0);
-    for (std::size_t island = 0; island < reports_.size(); ++island) {
-      listed += reports_[island].numbers.size();
-      if (migrates)
-        migrants_[(island + 1) % reports_.size()] = std::move(reports_[island].emigrant);
-    }
+    for (const island_report& each : reports_)
+      listed += each.generations.size() + each.numbers.size();
     const bool is_small = clock::now() - began < step_length && listed < most_listed;
     stride_ = std::clamp<std::uint64_t>(is_small ? 2 * stride_ : stride_ / 2, 1, 4096);
     then();
@@ -90,9 +88,9 @@ void island_engine::step(const std::function<void()>& then) {
 }
 
 void island_engine::gather(const std::function<void()>& then) {
-  send({.saves = true}, [this, then] {
+  send({.end = search_->finished(), .saves = true}, [this, then] {
     for (std::size_t island = 0; island < reports_.size(); ++island)
-      search_->load_island(island, std::exchange(reports_[island].state, {}));
+      search_->islands()[island].load(std::exchange(reports_[island].state, {}));
     then();
   });
 }

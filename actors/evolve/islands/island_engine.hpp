@@ -8,15 +8,16 @@
 
 #include "actors/evolve/engines/search_log.hpp"
 #include "actors/evolve/islands/protocol.hpp"
+#include "actors/evolve/search/generations.hpp"
 
 namespace troupe::engines {
 
 /// A search of an expression whose islands run on several ranks. It gives the bytes of a
 /// `host_engine`, and the same checkpoints.
 ///
-/// In each step, all islands run some generations, at most until the next migration. The engine
-/// then replays their reports into the log, generation by generation, so the length of a step
-/// changes nothing. Use it in the handlers of the actor that it was given.
+/// In each step, all islands run the same generations, and exchange migrants among themselves. The
+/// engine then replays their reports into the log, generation by generation, so the length of a
+/// step changes nothing. Use it in the handlers of the actor that it was given.
 class island_engine {
  public:
   /// Takes over a separable search. `devices` has one for each of `ranks`, and the rest of `setup`
@@ -38,7 +39,8 @@ class island_engine {
 
  private:
   [[nodiscard]] std::size_t first_island(std::size_t group) const;
-  void send(const island_order& order, const std::function<void()>& then);
+  [[nodiscard]] std::uint64_t generations_left() const;
+  void send(island_order order, const std::function<void()>& then);
 
   caf::event_based_actor* self_;
   const problem& problem_;
@@ -48,8 +50,7 @@ class island_engine {
   std::function<void()> ready_;
   std::size_t awaited_ = 0;
   std::vector<island_report> reports_;
-  std::vector<search::migrant> migrants_;  // For each island, if a migration is under way.
-  std::uint64_t stride_ = 1;               // The most generations in a step.
+  std::uint64_t stride_ = 1;  // The most generations in a step.
   search_status told_;
 };
 

@@ -1,143 +1,154 @@
-// Runs one rank's islands of a search on its pool.
+// Runs one rank's islands of a search on its pool, and passes their migrants on around the ring.
+//
+// Each island goes on as soon as its own immigrant is there. While one waits for a message from
+// another rank, the others have work.
+
+#include <deque>
 
 #include <caf/typed_event_based_actor.hpp>
 
 #include <troupe/actors.hpp>
-#include <troupe/parallel.hpp>
 
-#include "actors/evolve/engines/formulas.hpp"
-#include "actors/evolve/islands/protocol.hpp"
+#include "actors/evolve/islands/island_runner.hpp"
 #include "cluster/caf/actor_access.hpp"
 
 namespace troupe::engines {
 
 namespace {
 
-/// One thread at a time.
-class island_group {
+/// Its search waits for each answer before it sends the next order. Migrants may come at any time.
+class island_group : public std::enable_shared_from_this<island_group> {
  public:
-  island_group(runtime& host, const island_setup& setup)
-      : threads_{host.workers()},
-        problem_{{setup.given, setup.defaults, {}}, setup.seed},
-        lists_points_{setup.lists_points},
-        on_gpu_{setup.device.choice == device_choice::cuda},
-        formulas_{problem_, on_gpu_ ? std::optional{setup.device} : std::nullopt},
-        search_{problem_.space, problem_.options, false, setup.algorithm} {
-    for (const std::string& state : setup.states) {
-      const std::size_t index = setup.first + islands_.size();
-      search_.load_island(index, state);
-      islands_.push_back({{search_, index}});
-    }
+  island_group(islands_handle::pointer self, island_setup setup)
+      : self_{self},
+        host_{runtime::of(self->system())},
+        setup_{std::move(setup)},
+        members_(setup_.states.size()) {}
+
+  caf::typed_response_promise<island_reports> take(island_order order) {
+    order_ = std::move(order);
+    answer_ = self_->make_response_promise<island_reports>();
+    unfinished_ = members_.size();
+    if (shared_)
+      start();
+    else
+      work_aside([this] { set_up(); }, [this] { start(); });
+    return answer_;
   }
 
-  island_reports run(const island_order& order) {
-    island_reports reports{std::vector<island_report>(islands_.size())};
-    const auto run_island = [&](std::size_t at) {
-      island& each = islands_[at];
-      island_report& report = reports.islands[at];
-      if (!order.immigrants.empty())
-        each.driver.welcome(order.immigrants[at]);
-      for (std::uint64_t done = 0; done < order.generations; ++done)
-        run_generation(each, order.first_generation + done, report);
-      if (order.migrates)
-        report.emigrant = each.driver.take_emigrant();
-      if (order.saves)
-        report.state = each.driver.save();
-    };
-    parallel_for(threads_, islands_.size(), run_island,
-                 {.method = on_gpu_ ? run_method::single : run_method::threads, .min_size = 1});
-    return reports;
+  void arrive(std::size_t at, search::migrant immigrant) {
+    members_[at].arrived.push_back(std::move(immigrant));
+    try_to_resume(at);
   }
 
  private:
-  struct island {
-    search::island_driver driver;
-    std::vector<double> values{};
-    std::vector<double> violations{};
-    std::pair<search::fitness, double> best{search::failed, 0};
-    bool has_failed = false;
+  struct member {
+    std::deque<search::migrant> arrived;
+    bool awaits_immigrant = false;
+    // While a task of the member runs, the rest is that task's.
+    std::optional<island_runner> runner;
+    std::optional<search::migrant> emigrant;
+    island_report report;
   };
 
-  void evaluate(const point_batch& points, island& each) {
-    each.values.resize(points.size());
-    each.violations.assign(points.size(), 0);
-    const std::size_t length =
-        on_gpu_ ? std::max<std::size_t>(1, points.size()) : formulas_.part_size();
-    const auto evaluate_part = [&](std::size_t part) {
-      const std::size_t first = part * length;
-      const std::size_t count = std::min(length, points.size() - first);
-      formulas_.evaluate({points[first].data(), count, points.dimensions},
-                         std::span{each.values}.subspan(first, count),
-                         std::span{each.violations}.subspan(first, count));
-    };
-    parallel_for(threads_, (points.size() + length - 1) / length, evaluate_part, {.min_size = 1});
-  }
-
-  void run_generation(island& each, std::uint64_t generation, island_report& report) {
-    const point_batch points = each.driver.ask(generation);
-    evaluate(points, each);
-    const auto results = each.driver.tell(generation, each.values, each.violations);
-    island_report::generation& summary = report.generations.emplace_back();
-    summary.evaluations = points.size();
-    const double sign = problem_.options.maximize ? -1 : 1;
-    std::size_t winner = points.size();
-    std::size_t first_failure = points.size();
-    for (std::size_t row = 0; row < points.size(); ++row) {
-      if (results[row] == search::failed) {
-        ++summary.failures;
-        first_failure = std::exchange(each.has_failed, true) ? first_failure : row;
-      } else if (const std::pair result{results[row], sign * each.values[row]};
-                 result < each.best) {
-        each.best = result;
-        winner = row;
+  /// Runs `work` on the pool and `then` as a handler, unless `work` has failed the run.
+  void work_aside(std::function<void()> work, std::function<void()> then) {
+    const auto has_worked = std::make_shared<bool>(false);
+    auto done = cluster::defer_until_released(self_, [has_worked, then = std::move(then)] {
+      if (*has_worked)
+        then();
+    });
+    auto task = [own = shared_from_this(), has_worked, work = std::move(work),
+                 done = std::move(done)]() mutable {
+      try {
+        work();
+        *has_worked = true;
+      } catch (...) {
+        own->host_.fail(failure::current());
       }
-    }
-    for (std::size_t row = 0; row < points.size(); ++row) {
-      if (!lists_points_ && row != winner && row != first_failure)
-        continue;
-      ++summary.listed;
-      report.rows.push_back(row);
-      report.numbers.insert(report.numbers.end(), {each.values[row], each.violations[row]});
-      report.numbers.insert(report.numbers.end(), points[row].begin(), points[row].end());
+      own.reset();
+      done.reset();
+    };
+    if (setup_.device.choice == device_choice::cuda)
+      gpu_.post(std::move(task));
+    else
+      host_.workers().post(std::move(task));
+  }
+
+  void set_up() {
+    shared_.emplace(host_.workers(), setup_);
+    for (std::size_t at = 0; at < members_.size(); ++at) {
+      members_[at].runner.emplace(*shared_, setup_.first + at, setup_.finished);
+      members_[at].runner->island().load(std::exchange(setup_.states[at], {}));
     }
   }
 
-  pool& threads_;
-  problem problem_;
-  bool lists_points_;
-  bool on_gpu_;
-  formulas formulas_;
-  search::generations search_;
-  std::vector<island> islands_;
+  /// The last island goes first, because its emigrant has the longest way.
+  void start() {
+    for (std::size_t at = members_.size(); at-- > 0;)
+      run(at, {});
+  }
+
+  void try_to_resume(std::size_t at) {
+    member& each = members_[at];
+    if (each.arrived.empty() || !std::exchange(each.awaits_immigrant, false))
+      return;
+    run(at, std::move(each.arrived.front()));
+    each.arrived.pop_front();
+  }
+
+  void run(std::size_t at, search::migrant immigrant) {
+    work_aside(
+        [this, &each = members_[at], immigrant = std::move(immigrant)] {
+          each.runner->island().welcome(immigrant);
+          each.emigrant = each.runner->run_until(order_.end);
+          if (each.emigrant)
+            return;
+          each.report = each.runner->take_report();
+          if (order_.saves)
+            each.report.state = each.runner->island().save();
+        },
+        [this, at] {
+          if (members_[at].emigrant)
+            migrate(at);
+          else if (--unfinished_ == 0)
+            answer();
+        });
+  }
+
+  void migrate(std::size_t from) {
+    member& each = members_[from];
+    if (from + 1 < members_.size())
+      arrive(from + 1, std::move(*each.emigrant));
+    else
+      self_->send(order_.next, std::move(*each.emigrant));
+    each.awaits_immigrant = true;
+    try_to_resume(from);
+  }
+
+  void answer() {
+    island_reports reports;
+    for (member& each : members_)
+      reports.islands.push_back(std::move(each.report));
+    order_ = {};  // A ring of handles would keep all the actors alive.
+    std::exchange(answer_, {}).deliver(std::move(reports));
+  }
+
+  islands_handle::pointer self_;
+  runtime& host_;
+  strand gpu_{host_.workers()};
+  island_setup setup_;
+  std::optional<island_context> shared_;
+  std::vector<member> members_;
+  island_order order_;
+  caf::typed_response_promise<island_reports> answer_;
+  std::size_t unfinished_ = 0;
 };
 
-/// Its search waits for each answer before it sends the next order.
 islands_handle::behavior_type run_islands(islands_handle::pointer self, const island_setup& setup) {
-  struct state {
-    island_setup setup;
-    std::optional<island_group> group{};
-  };
-  return {[self, own = std::make_shared<state>(setup)](island_order& order) {
-    runtime& host = runtime::of(self->system());
-    auto promise = self->make_response_promise<island_reports>();
-    const auto reports = std::make_shared<std::optional<island_reports>>();
-    auto done = cluster::defer_until_released(self, [promise, reports]() mutable {
-      if (*reports)
-        promise.deliver(std::move(**reports));
-    });
-    host.workers().post(
-        [&host, own, reports, order = std::move(order), done = std::move(done)]() mutable {
-          try {
-            if (!own->group)
-              own->group.emplace(host, std::exchange(own->setup, {}));
-            *reports = own->group->run(order);
-          } catch (...) {
-            host.fail(failure::current());
-          }
-          done.reset();
-        });
-    return promise;
-  }};
+  const auto group = std::make_shared<island_group>(self, setup);
+  return {[group](island_order& order) { return group->take(std::move(order)); },
+          [group](search::migrant& immigrant) { group->arrive(0, std::move(immigrant)); }};
 }
 
 }  // namespace

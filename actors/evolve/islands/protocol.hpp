@@ -1,6 +1,7 @@
 #pragma once
 
-// The messages between a search and the actors that run its islands on each rank.
+// The messages between a search and the actors that run its islands, one actor on each rank.
+// Migrants go straight from each of these actors to the next.
 
 #include <cstdint>
 #include <string>
@@ -12,7 +13,7 @@
 #include <troupe/message.hpp>
 #include <troupe/settings.hpp>
 
-#include "actors/evolve/search/island_driver.hpp"
+#include "actors/evolve/search/island.hpp"
 
 namespace troupe::engines {
 
@@ -23,27 +24,26 @@ struct island_setup {
   std::uint64_t seed = 0;
   search_algorithm algorithm = search_algorithm::automatic;
   bool lists_points = false;
-  device_options device;  ///< `cpu` or `cuda`.
+  device_options device;       ///< `cpu` or `cuda`.
+  std::uint64_t finished = 0;  ///< Generations.
   std::uint64_t first = 0;
-  std::vector<std::string> states;
+  std::vector<std::string> states;  ///< From `island::save`.
 
   void serialize(auto& archive) {
     archive(given, defaults, seed, algorithm, lists_points, device.choice, device.gpu,
-            device.sharers, first, states);
+            device.sharers, finished, first, states);
   }
 };
 
-/// Welcome the immigrants, run some generations, and then perhaps send emigrants or the states.
-struct island_order {
-  std::vector<search::migrant> immigrants;  ///< One for each island, or none.
-  std::uint64_t first_generation = 0;
-  std::uint64_t generations = 0;
-  bool migrates = false;
-  bool saves = false;
+using migrants_handle = caf::typed_actor<caf::reacts_to<search::migrant>>;
 
-  void serialize(auto& archive) {
-    archive(immigrants, first_generation, generations, migrates, saves);
-  }
+/// Run until `end` generations and their migrations are finished, and perhaps send the states.
+struct island_order {
+  std::uint64_t end = 0;
+  bool saves = false;
+  migrants_handle next{};  ///< In the ring.
+
+  void serialize(auto& archive) { archive(end, saves, next); }
 };
 
 /// One island's answer. It lists all points, or only those that can matter to the log: its first
@@ -60,10 +60,9 @@ struct island_report {
   std::vector<generation> generations;
   std::vector<std::uint64_t> rows;  ///< Each listed point's place in its generation.
   std::vector<double> numbers;      ///< Its value, its violation and its coordinates.
-  search::migrant emigrant;
   std::string state;
 
-  void serialize(auto& archive) { archive(generations, rows, numbers, emigrant, state); }
+  void serialize(auto& archive) { archive(generations, rows, numbers, state); }
 };
 
 struct island_reports {
@@ -72,7 +71,7 @@ struct island_reports {
   void serialize(auto& archive) { archive(islands); }
 };
 
-using islands_handle = caf::typed_actor<caf::replies_to<island_order>::with<island_reports>>;
+using islands_handle = migrants_handle::extend<caf::replies_to<island_order>::with<island_reports>>;
 
 /// `spawn` knows that actor by this name, and gives it an `island_setup`.
 inline constexpr const char* islands_actor = "troupe.islands";
@@ -80,6 +79,7 @@ void register_islands_actor();
 
 }  // namespace troupe::engines
 
+TROUPE_MESSAGE(troupe::search::migrant);
 TROUPE_MESSAGE(troupe::engines::island_setup);
 TROUPE_MESSAGE(troupe::engines::island_order);
 TROUPE_MESSAGE(troupe::engines::island_reports);

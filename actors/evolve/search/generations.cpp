@@ -22,8 +22,6 @@ constexpr std::string_view state_magic = "troupe optimizer ";
 constexpr std::string_view state_version = "1\n";
 constexpr std::size_t checksum_size = 16;
 
-constexpr std::size_t usual_migration_interval = 20;
-
 std::string checksum(std::string_view bytes) {
   return fmt::format("{:016x}", base::checksum(bytes));
 }
@@ -47,30 +45,8 @@ generations::generations(search_space space, optimizer_options options, bool cos
       options_{std::move(options)},
       costly_{costly},
       algorithm_{algorithm} {
-  islands_.resize(options_.islands);
-  for (std::size_t i = 0; i < islands_.size(); ++i)
-    make_island(i);
-}
-
-void generations::make_island(std::size_t index) {
-  const std::size_t count = islands_.size();
-  // The budget is dealt out in rounds, so that all islands end in the same generation.
-  const std::uint64_t round = options_.population != 0 ? options_.population : count;
-  const std::uint64_t share = round / count + (index < round % count ? 1 : 0);
-  const std::uint64_t before =
-      index * (round / count) + std::min<std::uint64_t>(index, round % count);
-  const std::uint64_t last_round = options_.evaluations % round;
-  const std::uint64_t extra = std::min(share, last_round - std::min(last_round, before));
-  strategy_setup setup{.genes = &genes_,
-                       .budget = options_.evaluations / round * share + extra,
-                       .population = options_.population != 0 ? share : 0,
-                       .most_rows = usual_most_rows(genes_, count)};
-  if (index < options_.starts.size()) {
-    setup.start.resize(genes_.size());
-    genes_.encode(options_.starts[index], setup.start.data());
-  }
-  islands_[index].strategy = make_strategy(algorithm_, setup);
-  islands_[index].left = setup.budget;
+  for (std::size_t i = 0; i < options_.islands; ++i)
+    islands_.emplace_back(genes_, options_, algorithm_, i);
 }
 
 point_batch generations::ask(std::span<const std::vector<double>> given) {
@@ -87,21 +63,16 @@ void generations::tell(std::span<const double> values, std::span<const double> v
                violations.size(), asked_);
   rank(values, violations);
   std::size_t first = 0;
-  for (std::size_t i = 0; i < islands_.size(); ++i) {
-    const std::size_t count = islands_[i].asked;
-    teach(i, finished_, row(first), std::span{results_}.subspan(first, count));
+  for (island& each : islands_) {
+    const std::size_t count = each.asked();
+    each.learn(finished_, row(first), std::span{results_}.subspan(first, count));
     first += count;
   }
-  const bool migrates = generations_to_migration() == 1;
   count_generation(std::exchange(asked_, 0), std::ranges::count(results_, failed));
-  if (migrates)
-    migrate();
-}
-
-std::uint64_t generations::generations_to_migration() const {
-  const std::size_t interval =
-      options_.migrate_every != 0 ? options_.migrate_every : usual_migration_interval;
-  return interval - finished_ % interval;
+  if (!migrates_after(options_, finished_))
+    return;
+  for (std::size_t i = 0; i < islands_.size(); ++i)
+    islands_[(i + 1) % islands_.size()].welcome(islands_[i].take_emigrant());
 }
 
 void generations::count_generation(std::uint64_t evaluations, std::uint64_t failures) {
@@ -111,24 +82,20 @@ void generations::count_generation(std::uint64_t evaluations, std::uint64_t fail
 }
 
 void generations::propose(std::span<const std::vector<double>> given) {
-  for (island& each : islands_) {
-    each.asked =
-        std::min<std::uint64_t>({each.strategy->batch_size(), each.left, visited_.left() - asked_});
-    asked_ += each.asked;
-  }
+  for (island& each : islands_)
+    asked_ += each.ask(visited_.left() - asked_);
   rows_.resize(asked_ * genes_.size() + genes_per_line);
   std::size_t first = 0;
-  for (std::size_t i = 0; i < islands_.size(); first += islands_[i++].asked) {
-    auto random = stream(i, island_stream::purpose::propose);
-    if (islands_[i].asked > 0)
-      islands_[i].strategy->propose(row(first), islands_[i].asked, random);
+  for (island& each : islands_) {
+    each.propose(finished_, row(first));
+    first += each.asked();
   }
 
   if (evaluations_ + given.size() < options_.starts.size())
     given = std::span{options_.starts}.subspan(evaluations_);
   given = given.first(std::min<std::size_t>(given.size(), asked_));
   if (visited_.active() || !given.empty()) {
-    auto random = stream(0, island_stream::purpose::avoid_repeats);
+    island_stream random{options_.seed, 0, finished_, island_stream::purpose::avoid_repeats};
     for (std::size_t i = 0; i < asked_; ++i) {
       if (evaluations_ + i < options_.starts.size())
         visited_.visit_given(given[i], row(i));
@@ -138,7 +105,7 @@ void generations::propose(std::span<const std::vector<double>> given) {
         visited_.visit_new(row(i), random);
     }
   }
-  if (plain_)
+  if (genes_.are_values())
     return;
   decoded_.resize(rows_.size());
   for (std::size_t i = 0; i < asked_; ++i) {
@@ -178,60 +145,12 @@ void generations::consider(std::uint64_t id, std::span<const double> point, doub
   best_.id = id;
 }
 
-void generations::teach(std::size_t index, std::uint64_t generation, const double* rows,
-                        std::span<const fitness> results) {
-  island& pupil = islands_[index];
-  pupil.left -= std::exchange(pupil.asked, 0);
-  // A batch that was cut short is the island's last.
-  if (results.size() < pupil.strategy->batch_size())
-    return;
-  island_stream random{options_.seed, index, generation, island_stream::purpose::learn};
-  pupil.strategy->learn(rows, results, random);
-  if (islands_.size() == 1)
-    return;
-  const auto winner = std::ranges::min_element(results);
-  if (*winner < pupil.best) {
-    pupil.best = *winner;
-    const double* genes = rows + static_cast<std::size_t>(winner - results.begin()) * genes_.size();
-    pupil.emigrant.assign(genes, genes + genes_.size());
-  }
-}
-
-void generations::migrate() {
-  for (std::size_t i = 0; i < islands_.size(); ++i) {
-    island& from = islands_[i];
-    if (!from.emigrant.empty())
-      islands_[(i + 1) % islands_.size()].strategy->welcome(from.emigrant.data(), from.best);
-    from.emigrant.clear();
-  }
-}
-
-void generations::island_fields(auto& each, auto& archive) {
-  archive(each.left, each.asked, each.best, each.emigrant);
-}
-
 void generations::fields(auto& self, auto& archive) {
   archive(self.best_.x, self.best_.value, self.best_.violation, self.best_.id, self.evaluations_,
           self.failures_, self.finished_, self.best_fitness_, self.asked_, self.rows_,
           self.decoded_, self.visited_);
   for (auto& each : self.islands_)
-    island_fields(each, archive);
-}
-
-std::string generations::save_island(std::size_t index) const {
-  return to_bytes([&](auto& archive) {
-    island_fields(islands_[index], archive);
-    islands_[index].strategy->save(archive);
-  });
-}
-
-void generations::load_island(std::size_t index, const std::string& bytes) {
-  make_island(index);
-  std::istringstream stream{bytes};
-  state_reader archive{stream};
-  island& each = islands_[index];
-  island_fields(each, archive);
-  each.strategy->load(archive, each.left, each.asked);
+    island::fields(each, archive);
 }
 
 std::string generations::fingerprint() const {
@@ -249,7 +168,7 @@ std::string generations::save() const {
     archive(fingerprint());
     fields(*this, archive);
     for (const island& each : islands_)
-      each.strategy->save(archive);
+      each.save_population(archive);
   });
   return fmt::format("{}{}{}", state_magic, state_version, checksum(state)) + state;
 }
@@ -284,22 +203,19 @@ bool generations::read(std::string_view state) {
 
 void generations::read_fields(state_reader& archive) {
   fields(*this, archive);
-  const auto is_point_or_none = [&](const std::vector<double>& point) {
-    return point.empty() || point.size() == genes_.size();
-  };
-  require_sound(evaluations_ <= options_.evaluations && is_point_or_none(best_.x));
+  require_sound(evaluations_ <= options_.evaluations);
+  require_sound(best_.x.empty() || best_.x.size() == genes_.size());
   std::uint64_t unshared = options_.evaluations - evaluations_;
   std::uint64_t asked = 0;
   for (island& each : islands_) {
-    each.strategy->load(archive, each.left, each.asked);
-    require_sound(each.left <= unshared && is_point_or_none(each.emigrant));
-    require_sound(each.asked <= each.left && each.asked <= each.strategy->batch_size());
-    unshared -= each.left;
-    asked += each.asked;
+    require_sound(each.left() <= unshared);
+    each.load_population(archive);
+    unshared -= each.left();
+    asked += each.asked();
   }
   require_sound(unshared == 0 && asked == asked_);
   require_sound(asked * genes_.size() <= rows_.size() &&
-                (plain_ || decoded_.size() == rows_.size()));
+                (genes_.are_values() || decoded_.size() == rows_.size()));
 }
 
 }  // namespace troupe::search

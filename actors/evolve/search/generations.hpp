@@ -9,6 +9,7 @@
 
 #include <troupe/optimizer.hpp>
 
+#include "actors/evolve/search/island.hpp"
 #include "actors/evolve/search/settings.hpp"
 #include "actors/evolve/search/visited_points.hpp"
 
@@ -58,33 +59,21 @@ class generations {
 
   [[nodiscard]] std::string save() const;
 
-  /// Whether each island can now go on by itself until the next migration, as an `island_driver`.
+  /// Whether each island can now go on by itself until the next migration.
   /// That takes a search between two generations, whose points need not be told from earlier ones.
   [[nodiscard]] bool is_separable() const {
     return islands_.size() > 1 && asked_ == 0 && !visited_.active() &&
            evaluations_ >= options_.starts.size();
   }
 
-  [[nodiscard]] std::uint64_t generations_to_migration() const;
-
   /// For a search whose islands run elsewhere: `consider` takes each point that may be the best, in
-  /// their order, and `count_generation` follows them. `load_island` makes `save` whole again.
+  /// their order, and `count_generation` follows them. `save` is whole again once the islands are
+  /// back.
   void consider(std::uint64_t id, std::span<const double> point, double value, double violation);
   void count_generation(std::uint64_t evaluations, std::uint64_t failures);
-  void load_island(std::size_t index, const std::string& bytes);
-  [[nodiscard]] std::string save_island(std::size_t index) const;
+  std::span<island> islands() { return islands_; }
 
  private:
-  friend class island_driver;
-
-  struct island {
-    std::unique_ptr<search::strategy> strategy;
-    std::uint64_t left = 0;   // Of its share of the budget.
-    std::uint64_t asked = 0;  // Its rows in the batch in flight.
-    fitness best = failed;
-    std::vector<double> emigrant;  // The genes of `best`, until they have been sent.
-  };
-
   /// Checks the version and the checksum, and returns what follows them.
   static std::string_view unwrap(std::string_view bytes);
 
@@ -92,29 +81,21 @@ class generations {
   bool read(std::string_view state);
   void read_fields(state_reader& archive);
   static void fields(auto& self, auto& archive);
-  static void island_fields(auto& each, auto& archive);
   [[nodiscard]] std::string fingerprint() const;
 
-  [[nodiscard]] const double* points() const { return plain_ ? rows_.data() : decoded_.data(); }
-  double* row(std::size_t i) { return &rows_[i * genes_.size()]; }
-  [[nodiscard]] island_stream stream(std::size_t index, island_stream::purpose use) const {
-    return {options_.seed, index, finished_, use};
+  [[nodiscard]] const double* points() const {
+    return genes_.are_values() ? rows_.data() : decoded_.data();
   }
+  double* row(std::size_t i) { return &rows_[i * genes_.size()]; }
 
   void propose(std::span<const std::vector<double>> given);
   void rank(std::span<const double> values, std::span<const double> violations);
-  void make_island(std::size_t index);
-  void teach(std::size_t index, std::uint64_t generation, const double* rows,
-             std::span<const fitness> results);
-  void migrate();
 
   const search_space space_;
   const optimizer_options options_;
   const bool costly_;
   const search_algorithm algorithm_;
   const genome genes_{space_};
-  const bool plain_ = genes_.count(parameter_type::real) == genes_.size() &&
-                      genes_.count_discrete() == 0;  // Genes are values.
   visited_points visited_{genes_, options_.evaluations, costly_};
   std::vector<island> islands_;
 

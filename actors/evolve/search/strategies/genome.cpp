@@ -25,6 +25,7 @@ genome::genome(const search_space& space)
     // Neighbouring bounds can have the same logarithm, and the algorithms divide by the width.
     high_[j] = std::max(high_[j], std::nextafter(low_[j], HUGE_VAL));
   }
+  are_values_ = count(parameter_type::real) == size() && count_discrete() == 0;
 }
 
 std::size_t genome::count(parameter_type wanted) const {

@@ -62,6 +62,9 @@ class genome {
   /// The parameters that have a finite number of values.
   [[nodiscard]] std::size_t count_discrete() const;
 
+  /// Whether `decode` would change nothing.
+  [[nodiscard]] bool are_values() const { return are_values_; }
+
   [[nodiscard]] double clamp(std::size_t j, double gene) const;
   [[nodiscard]] double value(std::size_t j, double gene) const;
   [[nodiscard]] double gene(std::size_t j, double value) const;
@@ -89,6 +92,7 @@ class genome {
   std::vector<axis> axes_;
   gene_rows low_;
   gene_rows high_;
+  bool are_values_ = false;
 };
 
 }  // namespace troupe::search
