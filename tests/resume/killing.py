@@ -1,19 +1,16 @@
 """Kills a random rank at a random moment, resumes on another rank count, and compares."""
 
-import argparse
 import json
 import os
 import random
 import shutil
 import signal
 import sys
-import tempfile
 import time
-from collections import Counter
 from contextlib import suppress
-from pathlib import Path
 
-from conftest import KILLED, ROOT, alive, ranks_of, wait_until
+from conftest import KILLED, alive, ranks_of, wait_until
+from kill_runs import main
 from resuming import examples, figures, started
 
 COMMANDS = 40
@@ -97,32 +94,13 @@ class Victim:
         return moment
 
 
-def main():
-    parser = argparse.ArgumentParser(prog="scripts/kill-test", description=__doc__)
-    parser.add_argument("--runs", type=int, default=25, help="for each job")
-    parser.add_argument("--seed", type=int, default=0, help="of the first run")
-    parser.add_argument("--job", action="append", choices=JOBS, help="by default, all")
-    flags = parser.parse_args()
-    binary = Path(os.environ.get("TROUPE_BINARY", ROOT / "build/bin/troupe")).resolve()
-    wrong = 0
-    for name in flags.job or JOBS:
-        counts = Counter()
-        with tempfile.TemporaryDirectory() as folder:
-            victim = Victim(binary, name, Path(folder))
-            for seed in range(flags.seed, flags.seed + flags.runs):
-                try:
-                    counts[victim.kill_and_resume(seed)] += 1
-                except AssertionError as problem:
-                    wrong += 1
-                    print(f"{name}, seed {seed}: {problem}", file=sys.stderr)
-        print(
-            f"{name}: {counts.total()} of {flags.runs} ended with the unbroken result; "
-            f"{counts['mid-run']} kills came in mid-run after a checkpoint, "
-            f"{counts['early']} before the first, and {counts['late']} too late",
-            flush=True,
-        )
-    return 1 if wrong else 0
+def summarize(counts):
+    return (
+        f"{counts['mid-run']} kills came in mid-run after a checkpoint, "
+        f"{counts['early']} before the first, and {counts['late']} too late"
+    )
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    prog = "scripts/kill-test"
+    sys.exit(main(prog, __doc__, JOBS, lambda *job: Victim(*job).kill_and_resume, summarize))

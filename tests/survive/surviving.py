@@ -1,19 +1,17 @@
 """Kills one or two of 4 to 8 ranks at random moments, and compares with an unbroken run."""
 
-import argparse
 import json
 import os
 import random
 import shutil
 import signal
-import subprocess
 import sys
-import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
 
 from conftest import ROOT, alive, ranks_of, wait_until
+from resume.kill_runs import main
 from resume.resuming import examples, figures, started
 
 ULFM = ["--with-ft", "ulfm"]
@@ -93,32 +91,13 @@ class Survivor:
         return report["lost_ranks"]
 
 
-def main():
-    parser = argparse.ArgumentParser(prog="scripts/kill-test --survive", description=__doc__)
-    parser.add_argument("--runs", type=int, default=25, help="for each job")
-    parser.add_argument("--seed", type=int, default=0, help="of the first run")
-    parser.add_argument("--job", action="append", choices=JOBS, help="by default, all")
-    flags = parser.parse_args()
-    binary = Path(os.environ["TROUPE_BINARY"]).resolve()
-    wrong = 0
-    for name in flags.job or JOBS:
-        losses = []
-        with tempfile.TemporaryDirectory() as folder:
-            job = Survivor(binary, name, Path(folder))
-            for seed in range(flags.seed, flags.seed + flags.runs):
-                try:
-                    losses.append(job.kill_and_compare(seed))
-                except (AssertionError, subprocess.TimeoutExpired) as problem:
-                    wrong += 1
-                    print(f"{name}, seed {seed}: {problem}", file=sys.stderr)
-        print(
-            f"{name}: {len(losses)} of {flags.runs} ended with the unbroken result; "
-            f"{losses.count(1)} lost one rank and {losses.count(2)} two, "
-            f"and for {losses.count(0)} the kills came too late",
-            flush=True,
-        )
-    return 1 if wrong else 0
+def summarize(counts):
+    return (
+        f"{counts[1]} lost one rank and {counts[2]} two, "
+        f"and for {counts[0]} the kills came too late"
+    )
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    prog = "scripts/kill-test --survive"
+    sys.exit(main(prog, __doc__, JOBS, lambda *job: Survivor(*job).kill_and_compare, summarize))
