@@ -197,6 +197,7 @@ TEST(cuda_sort, a_sort_on_a_stream_follows_its_work_and_does_not_wait) {
   const gpu::owned_stream stream = gpu::make_stream();
   const gpu::pinned_memory pinned = gpu::make_pinned_memory(4 * length);
   const gpu::device_memory array = gpu::make_device_memory(4 * length);
+  const gpu::device_memory other = gpu::make_device_memory(4);
   const std::span keys{static_cast<float*>(pinned.get()), length};
   for (const bool descending : {true, false}) {
     std::iota(keys.begin(), keys.end(), -5.0F);
@@ -211,6 +212,11 @@ TEST(cuda_sort, a_sort_on_a_stream_follows_its_work_and_does_not_wait) {
                        stream.get());
     cudaMemcpyAsync(keys.data(), array.get(), 4 * length, cudaMemcpyDeviceToHost, stream.get());
     EXPECT_EQ(emulator::usage().threads, 0);
+    // Either stream may be the first to run as far as it can. This makes it the sorter's own.
+    if (!descending) {
+      device->sort({.length = 1, .keep = 1, .keys = other.get(), .sorted_keys = other.get()},
+                   memory_space::device);
+    }
     ASSERT_EQ(cudaStreamSynchronize(stream.get()), cudaSuccess);
     EXPECT_EQ(descending ? keys.front() : keys.back(), 1e9);
     EXPECT_EQ(descending ? keys.back() : keys.front(), -5);
