@@ -101,10 +101,6 @@ void require_no_failed_command(const job& work, const job_result& result) {
 /// Collective. Every rank returns, or every rank throws the same exception.
 void serve(runtime& host, const request& wanted, const std::optional<failure>& mistake) {
   host.agree([&] {
-    if (host.size() > 1 && wanted.job_file == "-")
-      throw input_error{"only rank 0 has standard input, so several ranks need the job in a file"};
-  });
-  host.agree([&] {
     if (mistake)
       mistake->raise();
   });

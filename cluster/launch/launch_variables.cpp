@@ -54,4 +54,8 @@ std::optional<launch_facts> read_launch_variables() {
                                    : fmt::format("{}={}", found->rank, rank)};
 }
 
+bool launched_by_hydra() {
+  return std::getenv("MPI_LOCALNRANKS") != nullptr;
+}
+
 }  // namespace troupe::cluster

@@ -17,4 +17,7 @@ struct launch_facts {
 /// Nothing if no launcher started this process, or if `TROUPE_ALONE` says to ignore it.
 std::optional<launch_facts> read_launch_variables();
 
+/// Hydra is the mpiexec of MPICH and of the MPIs that derive from it.
+bool launched_by_hydra();
+
 }  // namespace troupe::cluster

@@ -16,6 +16,7 @@
 #include "apps/troupe/commands/flags.hpp"
 #include "apps/troupe/commands/reference.hpp"
 #include "base/core/messages.hpp"
+#include "cluster/launch/launch_variables.hpp"
 
 namespace troupe::apps {
 
@@ -229,6 +230,11 @@ request read_job_file(const std::string& name, const arguments& given) {
   if (!given.has("JOB"))
     base::refuse({}, "troupe {0} needs a job file: troupe {0} JOB.toml", name);
   const std::string& path = given["JOB"].front();
+  // Under Hydra, the other ranks have a pipe that never ends, so they must not even begin to read.
+  if (const auto launch = cluster::read_launch_variables();
+      launch && launch->least_tasks > 1 &&
+      (path == "-" || (path == "/dev/stdin" && cluster::launched_by_hydra())))
+    throw input_error{"only rank 0 has standard input, so several ranks need the job in a file"};
   return {.work = job::read(path, given["--set"]), .job_file = path};
 }
 

@@ -1,7 +1,7 @@
 """Under mpirun, everything appears once and every rank has the same exit status."""
 
 import pytest
-from conftest import RANK
+from conftest import IS_MPICH, RANK
 
 # Records each rank's status and hides it from mpirun, which would end the others at the first.
 RECORDER = f'"$@"; echo $? > status.{RANK}'
@@ -58,9 +58,13 @@ def test_check_knows_the_ranks(troupe, root):
     assert troupe(*words, ranks=3).stdout.count("no mistakes") == 1
 
 
-def test_a_job_on_standard_input_is_refused(troupe):
+@pytest.mark.parametrize("name", ["-", "/dev/stdin"])
+def test_a_job_on_standard_input_is_refused(troupe, name):
     job = troupe("train", "d.vw", "--print-job").stdout
-    assert "need the job in a file" in troupe("run", "-", stdin=job, ranks=2, status=2).stderr
+    result = troupe("run", name, stdin=job, ranks=2, status=2)
+    # Other launchers give the other ranks an empty file, or a copy.
+    reason = "need the job in a file" if name == "-" or IS_MPICH else "(on rank 1)"
+    assert result.stderr.count(reason) == 1
 
 
 @pytest.mark.parametrize(
