@@ -136,7 +136,7 @@ void failure_detector::end_job(int silent) {
       channel_.send(other, ending);
   for (int polls = 0; polls < 200 && !channel_.is_flushed(); ++polls)
     std::this_thread::sleep_for(1ms);
-  channel_.abort_job();
+  heartbeat_channel::abort_job();
 }
 
 void failure_detector::close() {

@@ -10,6 +10,7 @@
 #include <troupe/error.hpp>
 
 #include "cluster/transport/ulfm.hpp"
+#include "cluster/transport/wildcard_receive.hpp"
 
 namespace troupe::cluster {
 
@@ -21,8 +22,7 @@ class heartbeat_channel {
   heartbeat_channel(MPI_Comm ranks, bool survives) : survives_{survives} {
     MPI_Comm_dup(ranks, &ranks_);
     MPI_Comm_set_errhandler(ranks_, survives ? MPI_ERRORS_RETURN : MPI_ERRORS_ARE_FATAL);
-    MPI_Recv_init(&incoming_.value, 1, MPI_INT, MPI_ANY_SOURCE, 0, ranks_, &incoming_.request);
-    MPI_Start(&incoming_.request);
+    start_receive();
   }
 
   heartbeat_channel(const heartbeat_channel&) = delete;
@@ -32,18 +32,18 @@ class heartbeat_channel {
   /// Neither blocks.
   void send(int to, int value) {
     transfer& added = outgoing_.emplace_back(transfer{value});
-    MPI_Isend(&added.value, 1, MPI_INT, to, 0, ranks_, &added.request);
+    MPI_Isend(&added.value, sizeof value, MPI_BYTE, to, 0, ranks_, &added.request);
     is_flushed();
   }
 
   std::optional<int> receive() {
     int complete = 0;
-    if (MPI_Test(&incoming_.request, &complete, MPI_STATUS_IGNORE) != MPI_SUCCESS)
+    if (MPI_Status status; receive_.test(complete, status) != MPI_SUCCESS)
       ulfm::acknowledge_deaths(ranks_);
     if (complete == 0)
       return std::nullopt;
-    const int arrived = incoming_.value;
-    MPI_Start(&incoming_.request);
+    const int arrived = incoming_;
+    start_receive();
     return arrived;
   }
 
@@ -59,22 +59,24 @@ class heartbeat_channel {
   /// Collective. Call it when all is flushed and nothing more will arrive. Where ranks may die,
   /// that cannot be known, so the communicator stays.
   void close() {
-    MPI_Cancel(&incoming_.request);
-    MPI_Wait(&incoming_.request, MPI_STATUS_IGNORE);
-    MPI_Request_free(&incoming_.request);
+    receive_.cancel();
     if (!survives_)
       MPI_Comm_free(&ranks_);
   }
 
   /// Asks the launcher to end all ranks, with the status of a failed job.
-  [[noreturn]] void abort_job() {
+  [[noreturn]] static void abort_job() {
     constexpr int status = static_cast<int>(exit_status::failed);
-    // MPI_Abort waits for the launcher, which may be out of reach.
-    std::thread{[] {
+    const auto exit_soon = [] {
       std::this_thread::sleep_for(std::chrono::seconds{3});
       std::_Exit(status);
-    }}.detach();
-    MPI_Abort(ranks_, status);
+    };
+    // MPI_Abort waits for the launcher, which may be out of reach.
+    std::thread{exit_soon}.detach();
+    // MPICH's calls `exit` instead, whose other handlers would shut the runtime down in good order.
+    std::atexit(exit_soon);
+    // For any other communicator, MPICH asks the ranks themselves, and a stopped one cannot obey.
+    MPI_Abort(MPI_COMM_WORLD, status);
     std::_Exit(status);
   }
 
@@ -84,9 +86,12 @@ class heartbeat_channel {
     MPI_Request request = MPI_REQUEST_NULL;
   };
 
+  void start_receive() { receive_.start(std::as_writable_bytes(std::span{&incoming_, 1}), ranks_); }
+
   bool survives_;
   MPI_Comm ranks_ = MPI_COMM_NULL;
-  transfer incoming_;
+  int incoming_ = 0;
+  wildcard_receive receive_;
   std::list<transfer> outgoing_;  // MPI holds the addresses of its elements.
 };
 

@@ -7,6 +7,7 @@
 
 #include "cluster/transport/transport.hpp"
 #include "cluster/transport/ulfm.hpp"
+#include "cluster/transport/wildcard_receive.hpp"
 
 namespace troupe::cluster {
 
@@ -135,12 +136,8 @@ class mpi_transport final : public transport {
     }
     if (used_slot_ != nullptr)
       post_receive(*used_slot_);
-    for (slot& s : slots_) {
-      MPI_Cancel(&s.request);
-      MPI_Wait(&s.request, MPI_STATUS_IGNORE);
-      if (s.request != MPI_REQUEST_NULL)
-        MPI_Request_free(&s.request);
-    }
+    for (slot& s : slots_)
+      s.receive.cancel();
     // With deaths, no count shows that all packets have arrived. A late one must not reach a new
     // communicator that has the number of a freed one.
     if (lose_)
@@ -152,7 +149,7 @@ class mpi_transport final : public transport {
  private:
   struct slot {
     buffer bytes{slot_size};
-    MPI_Request request = MPI_REQUEST_NULL;
+    wildcard_receive receive;
   };
 
   struct departure {
@@ -190,12 +187,8 @@ class mpi_transport final : public transport {
            complete != 0;
   }
 
-  /// MPI frees a request that fails.
   void post_receive(slot& free) {
-    if (free.request == MPI_REQUEST_NULL)
-      MPI_Recv_init(free.bytes.data(), slot_size, MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG, heads_,
-                    &free.request);
-    check(MPI_Start(&free.request));
+    check(free.receive.start({free.bytes.data(), slot_size}, heads_));
   }
 
   void drop_dead_ranks() {
@@ -279,7 +272,7 @@ class mpi_transport final : public transport {
     slot& next = slots_[received_ % slot_count];
     MPI_Status status;
     int complete = 0;
-    const bool failed = check(MPI_Test(&next.request, &complete, &status)) == ulfm::damage::failed;
+    const bool failed = check(next.receive.test(complete, status)) == ulfm::damage::failed;
     if (complete == 0 && !failed)
       return false;
     ++received_;
