@@ -52,7 +52,8 @@ class link_timer final : public caf::event_based_actor {
   }
 
   void time_once() {
-    request(sink_, caf::infinite, bytes_).then([this, began = clock::now()](bool) {
+    const clock::time_point began = clock::now();  // MPI may move all bytes within `request`.
+    request(sink_, caf::infinite, bytes_).then([this, began](bool) {
       times_.push_back(std::chrono::duration<double>{clock::now() - began}.count());
       if (times_.size() < 3 || clock::now() < end_)
         return time_once();
