@@ -36,6 +36,14 @@ def test_four_islands_give_the_same_bytes_on_any_number_of_ranks(troupe, tmp_pat
             assert (tmp_path / f"{ranks}.csv").read_text() == (tmp_path / "alone.csv").read_text()
 
 
+@pytest.mark.parametrize(("islands", "ranks"), [(2, 3), (5, 2), (5, 3), (64, 3)])
+def test_any_number_of_islands_is_shared_out(troupe, islands, ranks):
+    flags = ["evolve", *BOX, "--evaluations=40000", "--migrate-every=3", "--json"]
+    result = troupe(*flags, f"--islands={islands}", ranks=ranks)
+    assert f"The islands run on {min(islands, ranks)} ranks" in result.stderr
+    assert outcome(result) == outcome(troupe(*flags, f"--islands={islands}"))
+
+
 def test_islands_that_must_avoid_each_others_points_stay_together(troupe):
     flags = ["evolve", *MIXED, "--param=c=int:0:9", "--evaluations=2000", "--islands=4", "--json"]
     result = troupe(*flags, ranks=2)
