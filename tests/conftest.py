@@ -40,6 +40,9 @@ os.environ |= {
 if IS_OPEN_MPI_5:
     # Probing for other transports more than doubles the start-up, and prints warnings.
     os.environ |= {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,sm"}
+if IS_MPICH:
+    # UCX's memory hooks serve only RDMA networks, and setting them up is most of the start-up.
+    os.environ["UCX_MEM_EVENTS"] = "n"
 
 # No option keeps Open MPI 5 from adding this after a nonzero exit.
 EXIT_NOTICE = re.compile(r"^-{70,}\nprterun detected that one or more .*?^-{70,}\n", re.S | re.M)

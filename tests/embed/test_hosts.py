@@ -4,7 +4,10 @@ import re
 from pathlib import Path
 
 import pytest
+from conftest import IS_MPICH
 
+# What an MPI other than Open MPI gets after a plain MPI_Init.
+NO_THREADS = "MPI_THREAD_SINGLE; call MPI_Init_thread with MPI_THREAD_FUNNELED"
 THREAD_LEVELS = ["funneled", "serialized", "multiple"]
 
 PLUGIN_JOB = """
@@ -86,6 +89,9 @@ def test_one_process_can_hold_two_runtimes(probe):
 )
 def test_every_feature_keeps_to_the_thread_level(probe, plugin, level, ranks, callers):
     result = probe(level, "everything", plugin, ranks=ranks)
+    if level == "single" and IS_MPICH:
+        assert_refused(result, ranks, NO_THREADS)
+        return
     assert sorted(result.stdout.splitlines()) == sorted([callers, "passed"] * ranks)
     for rank in range(ranks):
         assert re.search(f"rank {rank}, actor .* has kept its thread", result.stderr)
@@ -123,6 +129,7 @@ def test_actors_work_beside_the_hosts_collectives_and_wildcard_receives(probe, r
     ],
 )
 def test_an_unfit_mpi_is_refused(probe, level, mode, cause):
+    cause = NO_THREADS if level == "single" and IS_MPICH else cause
     assert_refused(probe(level, mode, ranks=2), 2, cause)
 
 

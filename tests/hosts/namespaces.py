@@ -67,6 +67,9 @@ def two_hosts():
         near.require(f"ip link add cable type veth peer name cable netns {far.pid}")
         near.shell(SET_UP.format("near", NEAR))
         far.shell(SET_UP.format("far", FAR))
+        # The carrier comes up to a second later, and some transports look for it only once.
+        for host in (near, far):
+            host.shell("until ip link show cable | grep -q 'state UP'; do sleep 0.02; done")
         try:
             yield near, far
         finally:

@@ -1,6 +1,7 @@
 """Jobs across two hosts: network namespaces with their own names, joined by a virtual cable."""
 
 import mmap
+import shlex
 import shutil
 import signal
 import time
@@ -17,19 +18,23 @@ FLAGS = {"tune": ["--set=search.evaluations=6"]}
 NEEDS = {"rank": "train"}
 
 
+# UCX looks for the cable in /sys, which shows the network of whoever mounted it.
+OWN_SYS = ["unshare", "--mount", "sh", "-c", 'mount -t sysfs none /sys && exec "$@"', "sh"]
+ON_A_HOST = OWN_SYS if IS_MPICH else []
+
 # Stands in for ssh.
 AGENT = f"""#!/bin/sh
 [ "$1" != -x ] || shift
 [ "$1" != {NEAR} ] || {{{{ shift; exec sh -c "$*"; }}}}
 shift
-exec nsenter -t {{far}} -n -u sh -c "$*"
+exec nsenter -t {{far}} -n -u {shlex.join(ON_A_HOST)} sh -c "$*"
 """
 
 
 def launcher_flags(agent, folder):
     if IS_MPICH:
-        over_tcp = ["-genv", "UCX_TLS", "tcp,self", "-genv", "FI_PROVIDER", "tcp"]
-        return ["-launcher", "ssh", "-launcher-exec", agent, "-iface", "cable", *over_tcp]
+        flags = ["-launcher", "ssh", "-launcher-exec", agent, "-iface", "cable"]
+        return [*flags, "-genv", "UCX_TLS", "tcp,self"]
     if IS_OPEN_MPI_5:
         settings = {"plm_ssh_agent": agent, "prte_tmpdir_base": folder, "prte_if_include": SUBNET}
     else:
@@ -50,8 +55,8 @@ def hosts(mpirun, tmp_path_factory):
         agent = folder / "agent"
         agent.write_text(AGENT.format(far=far.pid))
         agent.chmod(0o755)
-        launcher = [*near.enter, mpirun, "--host", f"{NEAR}:1,{FAR}:1", "--bind-to", "none"]
-        launcher += launcher_flags(agent, folder)
+        launcher = [*near.enter, *ON_A_HOST, mpirun, "--host", f"{NEAR}:1,{FAR}:1"]
+        launcher += ["--bind-to", "none", *launcher_flags(agent, folder)]
         yield SimpleNamespace(near=near, far=far, launcher=launcher)
 
 
@@ -59,6 +64,12 @@ def test_the_ranks_are_on_different_hosts(hosts, execute, troupe_binary):
     report = execute(*hosts.launcher, troupe_binary, "doctor").stdout
     assert "near" in report
     assert "from rank 0 to rank 1 on far: a round trip takes" in report
+
+
+def test_the_doctor_measures_the_speed_of_the_cable(hosts, execute, troupe_binary):
+    hosts.near.require("tc qdisc add dev cable root tbf rate 80mbit burst 64kb latency 50ms")
+    [link] = execute(*hosts.launcher, troupe_binary, "doctor", "--json").json["links"]
+    assert 2e6 < link["bytes_per_second"] < 10.2e6
 
 
 def test_the_doctor_notices_a_folder_that_is_not_shared(hosts, execute, troupe_binary, tmp_path):
@@ -119,7 +130,8 @@ def test_two_hosts_give_the_output_of_one(hosts, execute, troupe_binary, glosses
 def test_a_link_that_is_cut_for_good_fails_the_job(hosts, troupe_binary, tmp_path):
     with running_farm(hosts.launcher, troupe_binary, tmp_path, ranks=2, stall_timeout=1) as farm:
         hosts.far.shell("ip link set cable down")
-        [message] = farm.fail(timeout=30, status=-signal.SIGKILL)
+        # Open MPI's launcher waits for the lost host until Troupe kills it.
+        [message] = farm.fail(timeout=30, status=1 if IS_MPICH else -signal.SIGKILL)
     assert message.startswith("troupe: rank 1 on far has been silent for 1 s")
 
 
