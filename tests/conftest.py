@@ -44,8 +44,15 @@ if IS_MPICH:
     # UCX's memory hooks serve only RDMA networks, and setting them up is most of the start-up.
     os.environ["UCX_MEM_EVENTS"] = "n"
 
-# No option keeps Open MPI 5 from adding this after a nonzero exit.
-EXIT_NOTICE = re.compile(r"^-{70,}\nprterun detected that one or more .*?^-{70,}\n", re.S | re.M)
+# No option keeps Open MPI 5 from adding these after a nonzero exit. The second is about a rank that
+# it has just ended.
+EXIT_NOTICE = re.compile(
+    r"^-{70,}\nprterun detected that one or more .*?^-{70,}\n"
+    r"|^\[\S+\] PMIX ERROR: PMIX_ERR_UNREACH in file server/[^\n]*\n",
+    re.S | re.M,
+)
+# Otherwise Open MPI 5 may move the start of a line from standard output to standard error.
+KEEP_STREAMS_APART = ["--output", ":raw"] if IS_OPEN_MPI_5 else []
 
 # Covers the build folder and the checkout with empty ones, and runs the remaining arguments.
 # A conda environment in the build folder stays, since it takes the place of the system's packages.
@@ -169,7 +176,7 @@ def execute(tmp_path, tmp_path_factory, mpirun):
     def run(
         *command, ranks=None, stdin=b"", cwd=tmp_path, env=None, timeout=60, status=0, bulky=False
     ):
-        launcher = [] if ranks is None else [mpirun, "-n", ranks]
+        launcher = [] if ranks is None else [mpirun, *KEEP_STREAMS_APART, "-n", ranks]
         given = stdin.encode() if isinstance(stdin, str) else stdin
         printed = None
         if IS_MPICH and ranks is not None and len(given) > 60_000:
