@@ -223,6 +223,10 @@ std::vector<std::size_t> bytes_let_in(const std::vector<std::set<int>>& turns) {
                 std::ignore = send_nonblocking(self, consumer, [] {}, ballast{});
             });
           }
+          // On a loaded machine, the flow can stand still for a moment before it has got far.
+          for (int polls = 0; host.rank() == 0 && ballast::peak <= 2'000'000 && polls < 300;
+               ++polls)
+            std::this_thread::sleep_for(100ms);
           for (std::size_t seen = 0; host.rank() == 0 && (seen == 0 || seen != ballast::peak);) {
             seen = ballast::peak;
             std::this_thread::sleep_for(300ms);
