@@ -10,6 +10,7 @@
 #include <cereal/types/vector.hpp>
 #include <fmt/format.h>
 
+#include "actors/evolve/search/state_writer.hpp"
 #include "base/core/messages.hpp"
 #include "base/files/envelope.hpp"
 
@@ -24,14 +25,6 @@ constexpr std::size_t checksum_size = 16;
 
 std::string checksum(std::string_view bytes) {
   return fmt::format("{:016x}", base::checksum(bytes));
-}
-
-template <class Write>
-std::string to_bytes(Write write) {
-  std::ostringstream stream;
-  cereal::PortableBinaryOutputArchive archive{stream};
-  write(archive);
-  return std::move(stream).str();
 }
 
 }  // namespace

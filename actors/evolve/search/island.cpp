@@ -8,6 +8,7 @@
 
 #include "actors/evolve/search/settings.hpp"
 #include "actors/evolve/search/state_reader.hpp"
+#include "actors/evolve/search/state_writer.hpp"
 
 namespace troupe::search {
 namespace {
@@ -92,13 +93,12 @@ void island::welcome(const migrant& arrived) {
 }
 
 std::string island::save() const {
-  std::ostringstream stream;
-  if (population_) {
-    cereal::PortableBinaryOutputArchive archive{stream};
+  if (!population_)
+    return {};
+  return to_bytes([&](auto& archive) {
     fields(*this, archive);
     save_population(archive);
-  }
-  return std::move(stream).str();
+  });
 }
 
 void island::load(const std::string& bytes) {
